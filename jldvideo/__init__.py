@@ -1,0 +1,3 @@
+"""How different an encode looks from its source."""
+
+__version__ = "0.1.0"

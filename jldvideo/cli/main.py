@@ -1,0 +1,52 @@
+"""The entry point. Commands import their heavy parts when they run, so `--help` is instant."""
+
+import gc
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from jldvideo import __version__
+from jldvideo.cli.fit import fit
+from jldvideo.cli.terminal import say, warn
+from jldvideo.errors import JldError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (fit,):
+    app.command(no_args_is_help=True)(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"jldvideo {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """How different an encode looks from its source. Lower is better; 0 is identical."""
+
+
+def main() -> None:
+    # Decoder threads need the interpreter for moments at a time, and must not queue behind torch's import.
+    sys.setswitchinterval(0.0002)
+    gc.set_threshold(200_000, 100, 100)
+    # Our own threads already fill the cores, and idle BLAS threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("SVT_LOG", "0")
+    status = 0
+    try:
+        app()
+    except SystemExit as request:
+        status = int(request.code or 0)
+    except (JldError, OSError) as error:
+        warn(f"jldvideo: {error}")
+        status = 2
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # Tearing torch down takes a fifth of a second, and after Ctrl-C a reader may be stuck on a pipe.
+    os._exit(status)

@@ -1,0 +1,52 @@
+"""What all commands share: progress on stderr, and text that stays text."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from jldvideo.progress import OnProgress, Progress, ignore
+
+
+def printable(text: str) -> str:
+    """File names may hold control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def warn(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[OnProgress]:
+    """A bar on a terminal, and nothing when stderr is piped."""
+    if not sys.stderr.isatty():
+        yield ignore
+        return
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=5,
+        redirect_stdout=sys.stdout.isatty(),
+    )
+    task, stage = bar.add_task("Starting", total=None), ""
+
+    def draw(event: Progress) -> None:
+        nonlocal stage
+        if event.stage != stage:
+            stage = event.stage
+            bar.reset(task, description=printable(stage))
+        bar.update(task, completed=event.done, total=event.total)
+
+    with bar:
+        yield draw

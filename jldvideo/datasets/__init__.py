@@ -1,0 +1,1 @@
+"""Lists of pairs: manifests and rated databases."""

@@ -1,0 +1,1 @@
+"""Frozen vision transformers, read from their published checkpoints."""

@@ -1,0 +1,1 @@
+"""Fitting a lens from unlabelled pictures."""

@@ -1,0 +1,1 @@
+"""The lens file, the shipped lenses, and the variants that read through them."""

@@ -1,0 +1,34 @@
+"""Where lenses live: in the package, in the user's data folder, or in a file that the user names."""
+
+import os
+import re
+from pathlib import Path
+
+from jldvideo.errors import JldError
+from jldvideo.lenses.lens import Lens
+
+SHIPPED = Path(__file__).parent / "data"
+NON_COMMERCIAL = "The published VideoMAE weights are licensed CC BY-NC 4.0: for non-commercial use only."
+
+
+def user_path(name: str) -> Path:
+    from platformdirs import user_data_path
+
+    folder = Path(os.environ.get("JLDVIDEO_HOME") or user_data_path("jldvideo")) / "lenses"
+    return folder / (re.sub(r"[^\w.-]+", "--", name) + ".safetensors")
+
+
+def find_lens(name: str, variant: str | None) -> tuple[Lens, str]:
+    """The lens, and the word for it in a scale's name."""
+    if name == "dinov2":
+        return Lens.load(SHIPPED / f"dinov2-block{0 if variant == 'lin' else 1}.safetensors"), name
+    path = Path(name) if Path(name).is_file() or name.endswith(".safetensors") else user_path(name)
+    if not path.is_file() and not name.endswith(".safetensors"):
+        licence = f" {NON_COMMERCIAL}" if "videomae" in name else ""
+        raise JldError(
+            f"{name}: no such lens file, and no lens of that name has been fitted. "
+            f"Run `jldvideo fit CLIPS --encoder {name}` on a folder of unlabelled clips.{licence}"
+        )
+    lens = Lens.load(path)
+    # No two fits give the same values, so each is a scale of its own.
+    return lens, f"{lens.origin.family}.{lens.sha256[:8]}"

@@ -1,0 +1,48 @@
+"""The variants of the distance, as data."""
+
+from dataclasses import dataclass, replace
+
+from jldvideo.errors import JldError
+from jldvideo.lenses.lens import Lens
+
+SCALE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    directions: int | None = None  # None: all that the lens keeps.
+    uses_lens: bool = True
+    prefilter: bool = True
+    output_term: bool = False
+    reductions: tuple[int, ...] = (1,)
+    tile_patches: int | None = None  # None: the whole frame is one tile.
+    frames: int = 1
+
+
+VARIANTS = {
+    variant.name: variant
+    for variant in (
+        Variant("pyramid", directions=16, reductions=(1, 2, 4), tile_patches=8),
+        Variant("full", output_term=True),
+        Variant("fast"),
+        Variant("lin"),
+        Variant("raw", uses_lens=False, prefilter=False),
+        Variant("tubelet", prefilter=False),
+    )
+}
+
+
+def variant_for(lens: Lens, name: str | None, *, still: bool) -> Variant:
+    """The named variant, or the default for this lens and input."""
+    origin = lens.origin
+    space_time = origin.frames > 1
+    name = name or ("tubelet" if space_time else "full" if still else "pyramid")
+    allowed = ["tubelet", "raw"] if space_time else [key for key in VARIANTS if key != "tubelet"]
+    if name not in allowed:
+        raise JldError(f"variant {name!r} is not one of {', '.join(allowed)}, which a {origin.family} lens offers")
+    if name == "lin" and origin.block:
+        raise JldError(f"variant 'lin' needs a lens fitted with --block 0; this one reads block {origin.block}")
+    if space_time:
+        return replace(VARIANTS[name], tile_patches=origin.side // origin.patch, frames=origin.frames)
+    return VARIANTS[name]

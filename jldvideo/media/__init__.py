@@ -1,0 +1,1 @@
+"""Reading, pairing and writing videos."""

@@ -1,0 +1,24 @@
+"""Opening whatever a user passes."""
+
+import os
+from typing import Any
+
+from jldvideo.media.arrays import ArraySource
+from jldvideo.media.file import FileSource
+from jldvideo.media.source import Source
+from jldvideo.options import Options, Overrides
+
+_MOST_DECODER_THREADS = 16  # FFmpeg's own ceiling for frame threads.
+
+
+def cores(options: Options) -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return options.threads or usable or 1
+
+
+def open_source(given: Any, role: str, overrides: str, options: Options) -> Source:
+    """`role` names frames in memory, which have no name of their own."""
+    if isinstance(given, str | os.PathLike):
+        threads = min(cores(options), _MOST_DECODER_THREADS)
+        return FileSource(os.fspath(given), Overrides.parse(overrides), options, threads)
+    return ArraySource(f"<{role}>", given, Overrides.parse(overrides))

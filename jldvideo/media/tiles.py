@@ -1,0 +1,97 @@
+"""How a picture is cut into levels, patches and tiles."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jldvideo.errors import JldError
+from jldvideo.media.view import Box
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Whole patches, centred on `length` pixels and grouped into tiles."""
+
+    length: int
+    patch: int
+    most_per_tile: int | None
+
+    @property
+    def patches(self) -> int:
+        return self.length // self.patch
+
+    @property
+    def origin(self) -> int:
+        return self.length % self.patch // 2
+
+    @property
+    def per_tile(self) -> int:
+        return min(self.most_per_tile or self.patches, self.patches)
+
+    @cached_property
+    def owned_from(self) -> np.ndarray:
+        """The first patch that each tile counts."""
+        return np.arange(0, self.patches, self.per_tile)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The first patch that each tile sees: the last tile shifts inward."""
+        return np.minimum(self.owned_from, self.patches - self.per_tile)
+
+    @cached_property
+    def owned(self) -> np.ndarray:
+        return np.diff(self.owned_from, append=self.patches)
+
+    def pixels(self, tile: int | None = None) -> tuple[int, int]:
+        """The span of one tile, or of all patches."""
+        first, count = (0, self.patches) if tile is None else (int(self.starts[tile]), self.per_tile)
+        return self.origin + first * self.patch, self.origin + (first + count) * self.patch
+
+
+@dataclass(frozen=True)
+class Level:
+    reduction: int
+    rows: Axis
+    columns: Axis
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows.starts), len(self.columns.starts)
+
+    @property
+    def weight(self) -> int:
+        """The area that a patch covers, against one at full size."""
+        return self.reduction**2
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Each tile's share of the level's patches, row by row."""
+        return np.outer(self.rows.owned, self.columns.owned).ravel() / (self.rows.patches * self.columns.patches)
+
+    def place(self, tile: int) -> tuple[int, int]:
+        return divmod(tile, self.shape[1])
+
+    def box(self, tile: int) -> Box:
+        """On the full-size picture."""
+        row, column = self.place(tile)
+        (top, bottom), (left, right) = self.rows.pixels(row), self.columns.pixels(column)
+        scale = self.reduction
+        return left * scale, top * scale, (right - left) * scale, (bottom - top) * scale
+
+    def tile_means(self, patches: np.ndarray) -> np.ndarray:
+        """From a value for each patch to the mean over the patches that each tile owns."""
+        sums = np.add.reduceat(np.add.reduceat(patches, self.rows.owned_from, 0), self.columns.owned_from, 1)
+        return (sums / np.outer(self.rows.owned, self.columns.owned)).ravel()
+
+
+def levels_of(size: tuple[int, int], patch: int, tile_patches: int | None, reductions: tuple[int, ...]) -> list[Level]:
+    """Levels too small for one patch are left out."""
+    width, height = size
+    if min(size) < patch:
+        raise JldError(f"the picture is {width}x{height}, smaller than one patch of {patch}x{patch}")
+    return [
+        Level(factor, Axis(height // factor, patch, tile_patches), Axis(width // factor, patch, tile_patches))
+        for factor in reductions
+        if min(size) // factor >= patch
+    ]

@@ -1,0 +1,165 @@
+"""What users can choose about a score, checked once."""
+
+import re
+from dataclasses import asdict, dataclass, field, fields
+from fractions import Fraction
+from typing import Any
+
+from jldvideo.errors import JldError
+
+MAX_SIDE = 8192
+MAX_PIXELS = 8192 * 4320
+_DISPLAYS = {"4k": "2160p", "uhd": "2160p", "8k": "4320p"}
+_CHOICES = {
+    "matrix": ("bt601", "bt709", "bt2020"),
+    "range": ("limited", "full"),
+    "transfer": ("sdr", "pq", "hlg"),
+    "gamut": ("standard", "p3", "bt2020"),
+    "scan": ("progressive", "tff", "bff"),
+    "rotation": ("0", "90", "180", "270"),
+}
+
+
+def check_size(name: str, width: int, height: int) -> None:
+    if min(width, height) < 1 or max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise JldError(f"{name}: {width}x{height} is outside the size limit, which is 8K (8192x4320)")
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,9})x([0-9]{1,9})", text.strip().lower())
+    if not found:
+        raise JldError(f"size {text!r} is not WIDTHxHEIGHT, such as 1920x1080")
+    width, height = int(found[1]), int(found[2])
+    check_size("size", width, height)
+    return width, height
+
+
+def parse_display(text: str) -> tuple[int, int]:
+    """`1080p` is a 1920x1080 screen; `WIDTHxHEIGHT` is any other."""
+    name = _DISPLAYS.get(text.lower(), text.lower())
+    if found := re.fullmatch(r"([0-9]{1,5})p", name):
+        name = f"{round(int(found[1]) * 16 / 9)}x{found[1]}"
+    if "x" not in name:
+        raise JldError(f"display {text!r} is neither a name such as 1080p nor a size such as 1920x1080")
+    return parse_size(name)
+
+
+def parse_ratio(name: str, text: str) -> Fraction:
+    # The pattern comes first because Fraction would expand a huge exponent.
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)(?:[/:]([1-9][0-9]{0,8}))?", text.strip())
+    value = Fraction(found[1]) / int(found[2] or 1) if found else Fraction(0)
+    if not Fraction(1, 100) <= value <= 1000:
+        raise JldError(f"{name} {text!r} is not a number or ratio from 0.01 to 1000, such as 30000/1001")
+    return value.limit_denominator(1_000_000)
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """Facts about one file that replace its tags, or that raw YUV lacks."""
+
+    size: str | None = None
+    pix_fmt: str | None = None
+    rate: str | None = None
+    sar: str | None = None
+    matrix: str | None = None
+    range: str | None = None
+    transfer: str | None = None
+    gamut: str | None = None
+    scan: str | None = None
+    rotation: str | None = None
+
+    def __post_init__(self) -> None:
+        for key, value in self.given().items():
+            if key in _CHOICES and value not in _CHOICES[key]:
+                raise JldError(f"{key}={value} is not one of {', '.join(_CHOICES[key])}")
+            if key in ("rate", "sar"):
+                parse_ratio(key, value)
+            if key == "size":
+                parse_size(value)
+
+    @classmethod
+    def parse(cls, text: str) -> "Overrides":
+        """From `matrix=bt709,range=full`."""
+        keys = [entry.name for entry in fields(cls)]
+        values = {}
+        for item in filter(str.strip, text.lower().split(",")):
+            key, _, value = item.partition("=")
+            key = key.strip().replace("-", "_")
+            if key not in keys or not value.strip():
+                raise JldError(f"override {item.strip()!r} is not KEY=VALUE with a key of {', '.join(keys)}")
+            values[key] = value.strip()
+        return cls(**values)
+
+    def given(self) -> dict[str, str]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keyword arguments of `jldvideo.score`; docs/scoring.md describes each."""
+
+    lens: str = "dinov2"
+    weights: str | None = None
+    variant: str | None = None
+    exact: bool = False
+    skim: bool = False
+    paper_protocol: bool = False
+    tolerance: float | None = None
+    seed: int = 0
+    display: str | None = None
+    device: str = "auto"
+    precision: str = "auto"
+    align: str = "auto"
+    overlap: bool = False
+    ref_as: str = ""
+    dist_as: str = ""
+    size: str | None = None
+    pix_fmt: str | None = None
+    rate: str | None = None
+    film_grain: bool = True
+    nvdec: bool = False
+    vmaf: bool = False
+    vmaf_models: tuple[str, ...] = field(default=())
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.exact + self.skim + self.paper_protocol > 1:
+            raise JldError("choose one of --exact, --skim and --paper-protocol")
+        if self.tolerance is not None and (self.exact or self.paper_protocol):
+            raise JldError("--tolerance applies to sampled scores, not to --exact or --paper-protocol")
+        if self.tolerance is not None and not 0.001 <= self.tolerance <= 0.5:
+            raise JldError(f"tolerance {self.tolerance} is outside 0.001 to 0.5 (0.1% to 50%)")
+        if self.skim and self.wants_vmaf:
+            raise JldError("--vmaf needs every frame, and --skim reads only some: choose one")
+        if not 0 <= self.seed < 2**32:
+            raise JldError(f"seed {self.seed} is outside 0 to {2**32 - 1}")
+        if self.align not in ("auto", "none"):
+            raise JldError(f"align {self.align!r} is not one of auto, none")
+        if self.precision not in ("auto", "float32", "bfloat16"):
+            raise JldError(f"precision {self.precision!r} is not one of auto, float32, bfloat16")
+        if self.threads is not None and not 1 <= self.threads <= 1024:
+            raise JldError(f"threads {self.threads} is outside 1 to 1024")
+        if self.display:
+            parse_display(self.display)
+        Overrides(size=self.size, rate=self.rate)
+        Overrides.parse(self.ref_as)
+        Overrides.parse(self.dist_as)
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> "Options":
+        """From Python keywords, where paths may be Path objects and lists may stand for tuples."""
+        given = dict(keywords)
+        for key in ("lens", "weights", "device", "rate"):
+            if given.get(key) is not None:
+                given[key] = str(given[key])
+        models = given.pop("vmaf_models", None) or ()
+        return cls(**given, vmaf_models=(models,) if isinstance(models, str) else tuple(models))
+
+    @property
+    def wants_vmaf(self) -> bool:
+        return self.vmaf or bool(self.vmaf_models)
+
+    @property
+    def goal(self) -> float:
+        """The half-width of the 95% interval to reach, as a share of the score."""
+        return self.tolerance or (0.05 if self.skim else 0.02)

@@ -1,0 +1,1 @@
+"""Pages, pictures and logs. They only render what they are given."""

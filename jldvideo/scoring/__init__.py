@@ -1,0 +1,1 @@
+"""From paired pixels to distances."""
