@@ -46,6 +46,12 @@ class Lens:
     origin: Origin
     fit: dict[str, Any]
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lens) and (self.sha256, self.origin) == (other.sha256, other.origin)
+
+    def __hash__(self) -> int:
+        return hash(self.sha256)
+
     @property
     def rank(self) -> int:
         return int(self.basis.shape[1])

@@ -18,10 +18,16 @@ def user_path(name: str) -> Path:
     return folder / (re.sub(r"[^\w.-]+", "--", name) + ".safetensors")
 
 
-def find_lens(name: str, variant: str | None) -> tuple[Lens, str]:
+def find_lens(name: str, variant: str | None, loaded: Lens | None = None) -> tuple[Lens, str]:
     """The lens, and the word for it in a scale's name."""
     if name == "dinov2":
         return Lens.load(SHIPPED / f"dinov2-block{0 if variant == 'lin' else 1}.safetensors"), name
+    lens = loaded or _users_lens(name)
+    # No two fits give the same values, so each is a scale of its own.
+    return lens, f"{lens.origin.family}.{lens.sha256[:8]}"
+
+
+def _users_lens(name: str) -> Lens:
     path = Path(name) if Path(name).is_file() or name.endswith(".safetensors") else user_path(name)
     if not path.is_file() and not name.endswith(".safetensors"):
         licence = f" {NON_COMMERCIAL}" if "videomae" in name else ""
@@ -29,6 +35,4 @@ def find_lens(name: str, variant: str | None) -> tuple[Lens, str]:
             f"{name}: no such lens file, and no lens of that name has been fitted. "
             f"Run `jldvideo fit CLIPS --encoder {name}` on a folder of unlabelled clips.{licence}"
         )
-    lens = Lens.load(path)
-    # No two fits give the same values, so each is a scale of its own.
-    return lens, f"{lens.origin.family}.{lens.sha256[:8]}"
+    return Lens.load(path)

@@ -6,6 +6,7 @@ from jldvideo.errors import JldError
 from jldvideo.lenses.lens import Lens
 
 SCALE_VERSION = 1
+PREFILTER_MARGIN = 6  # Pixels that the chroma blur reaches on each side.
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class ArraySource:
             raise JldError(f"{name}: a {type(data).__name__} is not a path, picture or sequence of frames") from error
         if not count:
             raise JldError(f"{name}: has no frames")
-        first = self._frame(0)
+        first = self.first_frame = self._frame(0)
         rate = parse_ratio("rate", overrides.rate) if overrides.rate else DEFAULT_RATE
         self.info = StreamInfo(
             width=first.width,

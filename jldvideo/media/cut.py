@@ -80,23 +80,23 @@ def mirrored(span: Span, length: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=1024)
-def _window(samples: int, extent: float, shown: int, reduction: int, span: Span) -> tuple[slice, Taps]:
+def _window(samples: int, extent: float, shown: int, reduction: int, span: Span, narrow: bool) -> tuple[slice, Taps]:
     indices, weights = _axis_taps(samples, extent, shown, reduction)
     chosen = mirrored(span, len(indices))
     # The same count for every span of this length, so that tiles stack.
-    count = min(samples, int(np.ceil(len(chosen) * reduction * extent / shown)) + indices.shape[1])
+    count = min(samples, int(np.ceil(len(chosen) * reduction * extent / shown)) + indices.shape[1]) if narrow else samples
     start = min(int(indices[chosen].min()), samples - count)
     return slice(start, start + count), Taps((indices[chosen] - start).astype(np.int32), weights[chosen])
 
 
 def cut(picture: Picture, region: Region, *, copy: bool) -> Cut:
-    """With `copy`, the cut outlives the frame without keeping it in memory."""
+    """With `copy`, only the samples needed are kept, and the frame can be let go; without, the planes are whole."""
     height, width = picture.planes[0].shape
     planes, taps = [], []
     for plane in picture.planes:
         down, across = (2 ** round(math.log2(full / own)) for full, own in zip((height, width), plane.shape, strict=True))
-        rows, row_taps = _window(plane.shape[0], height / down, region.size[1], region.reduction, region.rows)
-        columns, column_taps = _window(plane.shape[1], width / across, region.size[0], region.reduction, region.columns)
+        rows, row_taps = _window(plane.shape[0], height / down, region.size[1], region.reduction, region.rows, copy)
+        columns, column_taps = _window(plane.shape[1], width / across, region.size[0], region.reduction, region.columns, copy)
         planes.append(plane[rows, columns].copy() if copy else plane[rows, columns])
         taps.append((row_taps, column_taps))
     return Cut(tuple(planes), tuple(taps), picture.color)

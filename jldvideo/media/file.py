@@ -32,6 +32,7 @@ class FileSource:
                 check_index(name, container, stream, self.location.size_bytes)
             opening = self._opening(container, stream)
             self.info = describe(name, stream, opening, self.overrides)
+            self.first_frame = planar(opening[0])
             self._first_pts = opening[0].best_effort_timestamp
             self._own_clock = self.info.timed and not self.overrides.rate and self._first_pts is not None
         if self.info.duration_s is None and not self.location.pipe:

@@ -10,6 +10,7 @@ from av.stream import Disposition
 
 from jldvideo.errors import JldError
 from jldvideo.media.color import tagged
+from jldvideo.media.filters import Chain
 from jldvideo.media.source import DEFAULT_RATE, Filter, StreamInfo, planar
 from jldvideo.options import Overrides, parse_ratio
 
@@ -60,7 +61,9 @@ def _own_duration(stream: av.VideoStream) -> float | None:
 def _upright(name: str, frame: av.VideoFrame, overrides: Overrides) -> tuple[Filter, ...]:
     if overrides.rotation:
         return _UPRIGHT[_CLOCKWISE[overrides.rotation]]
-    matrix = frame.side_data.get("DISPLAYMATRIX")
+    # PyAV frees the name of an ICC profile twice if it lists one among the side data.
+    (plain,) = Chain(frame, [("sidedata", "mode=delete:type=ICC_PROFILE")]).push(frame)
+    matrix = plain.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return ()
     signs = tuple(np.sign(np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]]).tolist())

@@ -31,16 +31,12 @@ class StreamInfo:
     has_alpha: bool = False
     codec: str = "raw"
 
-    @property
-    def frames(self) -> int | None:
-        """An estimate from the header."""
-        return None if self.duration_s is None else max(1, round(self.duration_s * self.rate))
-
 
 class Source(Protocol):
     name: str
     info: StreamInfo
     overrides: Overrides
+    first_frame: av.VideoFrame
 
     @property
     def rereadable(self) -> bool: ...

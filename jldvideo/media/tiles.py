@@ -43,6 +43,11 @@ class Axis:
     def owned(self) -> np.ndarray:
         return np.diff(self.owned_from, append=self.patches)
 
+    @property
+    def edges(self) -> np.ndarray:
+        """The borders of what the tiles own, as shares of the length."""
+        return (self.origin + np.append(self.owned_from, self.patches) * self.patch) / self.length
+
     def pixels(self, tile: int | None = None) -> tuple[int, int]:
         """The span of one tile, or of all patches."""
         first, count = (0, self.patches) if tile is None else (int(self.starts[tile]), self.per_tile)

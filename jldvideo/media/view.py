@@ -64,6 +64,9 @@ class View:
         with closing(self.source.frames(start_s)) as frames:
             yield from self.pictures_of(frames, first_index)
 
+    def first_picture(self) -> Picture:
+        return next(self.pictures_of([(0.0, self.source.first_frame)]))
+
     def pictures_of(self, frames: Iterable[Timed], first_index: int = 0) -> Iterator[Picture]:
         index = first_index
         for _, run in groupby(frames, lambda timed: shape_of(timed[1])):

@@ -1,0 +1,152 @@
+"""VMAF and PSNR, by libvmaf, on frames that are already paired."""
+
+import json
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import av
+import numpy as np
+from av.filter import Graph
+
+from jldvideo.errors import JldError
+from jldvideo.media.color import Color
+from jldvideo.media.filters import MICROSECOND, Chain, add_chain, drain, shape_of
+from jldvideo.media.reconcile import Match
+from jldvideo.media.view import Picture
+
+_V1 = "vmaf_v1.0.16"
+_V1_VIEWINGS = ("3d0h", "5d0h", "1d5h_2160", "3d0h_2160")
+MODELS = (
+    *(f"vmaf{size}_v0.6.1{neg}" for size in ("", "_4k") for neg in ("", "neg")),
+    *(f"{_V1}{rate}_{viewing}" for rate in ("", "_hfr") for viewing in _V1_VIEWINGS),
+)
+PSNR = "psnr_y"
+_SMALLEST = {False: 64, True: 216}  # libvmaf's features fail below these sides, for v0 and v1.
+_UNSPECIFIED_MATRIX, _UNSPECIFIED_RANGE = 2, 0
+
+
+def model_names(asked: Sequence[str], size: tuple[int, int]) -> list[str]:
+    """Full names; `v0`, `neg` and `v1` stand for the model that suits the display size."""
+    large = min(size) > 1440 or max(size) > 2560
+    v0 = "vmaf_4k_v0.6.1" if large else "vmaf_v0.6.1"
+    short = {"v0": v0, "neg": f"{v0}neg", "4k": "vmaf_4k_v0.6.1", "v1": f"{_V1}_{'1d5h_2160' if large else '3d0h'}"}
+    names = [short.get(name.lower(), name.lower()) for name in asked or ["v0"]]
+    names = [name if name.startswith("vmaf") else f"vmaf_{name}" for name in names]
+    if unknown := next((name for name in names if name not in MODELS), None):
+        raise JldError(f"VMAF model {unknown!r} is not one of {', '.join([*short, *MODELS])}")
+    return list(dict.fromkeys(names))
+
+
+class Vmaf:
+    """Takes pairs one by one; `finish` gives a value for each, by model name, and PSNR."""
+
+    def __init__(self, match: Match, asked: Sequence[str], threads: int) -> None:
+        self.models = model_names(asked, match.size)
+        families = {v1: [name for name in self.models if name.startswith(_V1) == v1] for v1 in (False, True)}
+        self._runs = [_Run(match, names, v1, threads) for v1, names in families.items() if names]
+
+    def push(self, reference: Picture, distorted: Picture) -> None:
+        for run in self._runs:
+            run.push(reference, distorted)
+
+    def finish(self) -> dict[str, np.ndarray]:
+        # PSNR comes from the first run, which keeps the files' own depth.
+        return {name: values for run in reversed(self._runs) for name, values in run.finish().items()}
+
+    def close(self) -> None:
+        for run in self._runs:
+            run.close()
+
+
+class _Run:
+    """One libvmaf filter. v1 models run at 10 bits, and so cannot share one with the others."""
+
+    def __init__(self, match: Match, models: list[str], v1: bool, threads: int) -> None:
+        self._name = match.distorted.source.name
+        if min(match.size) < _SMALLEST[v1]:
+            raise JldError(f"{self._name}: {models[0]} needs pictures of at least {_SMALLEST[v1]} pixels a side")
+        if v1 and match.reference.color.transfer != "sdr":
+            raise JldError(f"{self._name}: is HDR, and {models[0]} is for SDR only")
+        colors = (match.reference.color, match.distorted.color)
+        # Both go to the reference's own kind of YUV, or the encode's where the reference is RGB.
+        target = next((color for color in colors if color.model == "yuv"), None)
+        depth = 10 if v1 else min(d for d in (8, 10, 12, 16) if d >= max(color.depth for color in colors))
+        frame = (match.reference if target is colors[0] else match.distorted).source.first_frame
+        sampling = re.search("42[02]", frame.format.name) if target else None
+        self._format = f"yuv{sampling[0] if sampling else 444}p{f'{depth}le' if depth > 8 else ''}"
+        self._scale = "{}:{}:flags=bicubic:".format(*match.size) + _coding("out", target or Color("yuv", 8, "bt709", "limited"))
+        (width, height), encoded_depth = match.distorted.size, min(match.distorted.color.depth, 10)
+        # libvmaf assumes the display's size where it is not told, and refuses small ones.
+        sized = f":cambi.enc_width={width}:cambi.enc_height={height}" if min(width, height) >= 180 else ""
+        extra = f"{sized}:cambi.enc_bitdepth={encoded_depth}" if v1 else ""
+        self._models = models
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name) / "log.json"
+        self._options = {
+            "model": "|".join(f"version={name}:name={name}{extra}" for name in models),
+            "feature": "name=psnr:enable_chroma=false",
+            "log_fmt": "json",
+            "log_path": str(self._log),
+            "n_threads": str(threads if threads > 1 else 0),
+        }
+        self._converters: dict[tuple[object, ...], Chain] = {}
+        self._graph: Graph | None = None
+        self._count = 0
+
+    def _converted(self, picture: Picture) -> av.VideoFrame:
+        key = (shape_of(picture.frame), picture.color)
+        if key not in self._converters:
+            scale = f"{self._scale}:{_coding('in', picture.color)}"
+            self._converters[key] = Chain(picture.frame, [("scale", scale), ("format", self._format)])
+        (frame,) = self._converters[key].push(picture.frame)
+        # Equal tags keep FFmpeg from converting again; equal times make it pair as we did.
+        frame.colorspace, frame.color_range = _UNSPECIFIED_MATRIX, _UNSPECIFIED_RANGE
+        frame.pts, frame.time_base = self._count, MICROSECOND
+        return frame
+
+    def push(self, reference: Picture, distorted: Picture) -> None:
+        frames = [self._converted(distorted), self._converted(reference)]
+        try:
+            if self._graph is None:
+                self._graph = Graph()
+                self._inputs = [add_chain(self._graph, frame, [])[0] for frame in frames]
+                metric, self._sink = self._graph.add("libvmaf", **self._options), self._graph.add("buffersink")
+                for pad, node in enumerate(self._inputs):
+                    node.link_to(metric, 0, pad)
+                metric.link_to(self._sink)
+                self._graph.configure()
+            for node, frame in zip(self._inputs, frames, strict=True):
+                node.push(frame)
+            list(drain(self._sink))
+        except av.FFmpegError as error:
+            raise JldError(f"{self._name}: libvmaf failed on it with {self._models[0]} ({error.strerror})") from error
+        self._count += 1
+
+    def finish(self) -> dict[str, np.ndarray]:
+        for node in self._inputs:
+            node.push(None)
+        list(drain(self._sink))
+        del node
+        self._free_graph()
+        frames = json.loads(self._log.read_bytes())["frames"] if self._log.exists() else []
+        self.close()
+        if len(frames) != self._count or any(frame["metrics"].get(self._models[0]) is None for frame in frames):
+            raise JldError(f"{self._name}: libvmaf gave no {self._models[0]} for some of its {self._count} frames")
+        return {name: np.array([frame["metrics"][name] for frame in frames]) for name in (*self._models, PSNR)}
+
+    def _free_graph(self) -> None:
+        """libvmaf writes its log only when the graph is freed."""
+        if self._graph is not None:
+            self._graph = None
+            del self._inputs, self._sink
+
+    def close(self) -> None:
+        self._free_graph()
+        self._folder.cleanup()
+
+
+def _coding(side: str, color: Color) -> str:
+    matrix = f":{side}_color_matrix={color.matrix}" if color.model == "yuv" else ""
+    return f"{side}_range={color.range}{matrix}"

@@ -1,0 +1,100 @@
+"""`jldvideo score`"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from jldvideo.cli import flags
+from jldvideo.cli.terminal import progress_bar, say, warn
+from jldvideo.errors import JldError
+from jldvideo.options import Options
+
+if TYPE_CHECKING:
+    from jldvideo.results import Result
+
+
+def score(
+    reference: Annotated[str, Argument(help="The source: a video, picture, sequence (%04d.png) or - for a pipe.")],
+    distorted: Annotated[list[str], Argument(help="One or more encodes of it.")],
+    as_json: flags.Json = False,
+    fail_above: flags.FailAbove = None,
+    vmaf: flags.Vmaf = False,
+    vmaf_models: flags.VmafModels = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page that shows where and why.")] = None,
+    log: Annotated[Path | None, Option(metavar="FILE", help="Write each frame's values: .json or .csv.")] = None,
+    heat_map: Annotated[
+        Path | None, Option("--map", metavar="FILE", help="Write the heat map: .png, or .mp4 or .mkv for video.")
+    ] = None,
+    tolerance: flags.Tolerance = None,
+    exact: flags.Exact = False,
+    skim: flags.Skim = False,
+    paper_protocol: flags.PaperProtocol = False,
+    seed: flags.Seed = 0,
+    display: flags.Display = None,
+    lens: flags.LensName = "dinov2",
+    variant: flags.VariantName = None,
+    weights: flags.Weights = None,
+    overlap: flags.Overlap = False,
+    align: Annotated[str, Option(help="auto checks the pairing by the pictures; none pairs by index.")] = "auto",
+    ref_as: flags.RefAs = "",
+    dist_as: Annotated[str, Option(help="Replace the encodes' tags, likewise.", show_default=False)] = "",
+    size: Annotated[str | None, Option(help="Of raw .yuv files, such as 1920x1080.")] = None,
+    pix_fmt: Annotated[str | None, Option(help="Of raw .yuv files, such as yuv420p.")] = None,
+    rate: Annotated[str | None, Option(help="Of raw .yuv files, such as 30000/1001.")] = None,
+    film_grain: Annotated[bool, Option(help="Synthesise AV1 film grain, as players do.")] = True,
+    device: flags.Device = "auto",
+    precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
+    nvdec: Annotated[bool, Option("--nvdec", help="Decode on an NVIDIA GPU.")] = False,
+    threads: Annotated[int | None, Option(help="Threads for each decoder and for scoring.", show_default="all cores")] = None,
+) -> None:
+    """Score how different each encode looks from the reference.
+
+    Example: jldvideo score source.mp4 encode.mp4 --vmaf --report report.html
+    """
+    from jldvideo.pipelines.outputs import Outputs
+    from jldvideo.pipelines.score import score_each
+
+    flags.check_gate(fail_above)
+    options = Options(
+        lens=lens, weights=weights, variant=variant, exact=exact, skim=skim, paper_protocol=paper_protocol,
+        tolerance=flags.share(tolerance), seed=seed, display=display, device=device, precision=precision,
+        align=align, overlap=overlap, ref_as=ref_as, dist_as=dist_as, size=size, pix_fmt=pix_fmt, rate=rate,
+        film_grain=film_grain, nvdec=nvdec, vmaf=vmaf, vmaf_models=tuple(vmaf_models or ()), threads=threads,
+    )  # fmt: skip
+    with progress_bar() as draw:
+        outputs = Outputs(reference, distorted, report, log, heat_map, draw)
+        results = score_each(reference, distorted, options, draw, inspect=outputs.inspect)
+    status = 0
+    for result in results:
+        if isinstance(result, JldError):
+            warn(f"jldvideo: {result}")
+            status = 2
+            continue
+        say(json.dumps(result.to_dict()) if as_json else describe(result))
+        if fail_above is not None and result.jld > fail_above:
+            warn(f"{result.distorted}: JLD {result.jld:.4f} is above the limit of {fail_above:g}")
+            status = max(status, 1)
+    outputs.finish()
+    raise Exit(status)
+
+
+def describe(result: "Result") -> str:
+    from jldvideo.reports.wording import clock, meaning
+
+    low, high = result.ci95
+    width, height = result.provenance["display"]
+    lines = [
+        ("JLD", f"{result.jld:.4f}  " + (f"(95% interval {low:.4f} to {high:.4f})" if low < high else "(exact)")),
+        ("meaning", meaning(result)),
+        *(("VMAF", f"{value:.2f}  ({name})") for name, value in result.vmaf.items()),
+        *([("PSNR", f"{result.psnr_y:.2f} dB (luma)")] if result.psnr_y is not None else []),
+        ("scale", f"{result.scale} at {width}x{height}, {result.frames} frame{'s' * (result.frames > 1)}"),
+    ]
+    for number, moment in enumerate(result.worst[:3] if result.frames > 1 else []):
+        left, top, box_width, box_height = moment.box
+        where = f"frame {moment.frame}, {box_width}x{box_height} at {left},{top}"
+        lines.append(("" if number else "worst", f"{moment.jld:.3f} at {clock(moment.time)} ({where})"))
+    lines += [("note", note) for note in result.notes]
+    return "\n".join([result.distorted, *(f"  {label:<8} {text}" for label, text in lines)])

@@ -1,0 +1,134 @@
+"""The one path from inputs to scores, which every command uses."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from jldvideo.baselines import model_names
+from jldvideo.errors import JldError
+from jldvideo.lenses.lens import Lens
+from jldvideo.lenses.store import NON_COMMERCIAL, find_lens
+from jldvideo.lenses.variants import variant_for
+from jldvideo.media.inputs import open_source
+from jldvideo.media.reconcile import Match, reconcile
+from jldvideo.options import Options
+from jldvideo.pipelines.comparison import Comparison, compare
+from jldvideo.pipelines.engine import Engine
+from jldvideo.pipelines.layout import Layout
+from jldvideo.pipelines.meter import Orders
+from jldvideo.pipelines.skim import skim
+from jldvideo.pipelines.summary import summarize
+from jldvideo.progress import OnProgress, ignore
+from jldvideo.results import Result
+
+_LARGE_STILL_PIXELS = 2048 * 1200
+_MOST_AT_ONCE = 8  # Encodes in one pass: each holds a decoder's frames in memory.
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A lens and a layout, ready to score."""
+
+    lens: Lens
+    lens_name: str
+    orders: Orders
+    options: Options
+    notes: tuple[str, ...]
+
+    def comparison(self, match: Match) -> Comparison:
+        layout, options = self.orders.layout, self.options
+        # From the reference's header, so that encodes of one reference share their tiles.
+        frames = match.reference.expected_frames
+        frames = frames and max(1, round(frames * match.distorted.rate / match.reference.rate))
+        plan = layout.plan(frames, options.goal, options.seed)
+        everything = options.exact or options.paper_protocol or match.still
+        return Comparison(match, plan.everything() if everything else plan, list(self.notes))
+
+    def result(self, comparison: Comparison) -> Result | JldError:
+        if isinstance(comparison.outcome, JldError):
+            return comparison.outcome
+        return summarize(comparison, self.orders, self.lens, self.lens_name, self.options)
+
+
+@contextmanager
+def bench_for(match: Match, options: Options, lens: Lens | None = None) -> Iterator[Bench]:
+    """`lens` stands in for the one that the options name, on a machine that lacks its file."""
+    lens, name = find_lens(options.lens, options.variant, lens)
+    notes = [NON_COMMERCIAL] if lens.origin.family == "videomae" else []
+    variant = variant_for(lens, options.variant, still=match.still)
+    if not options.variant and variant.name == "full" and match.size[0] * match.size[1] > _LARGE_STILL_PIXELS:
+        variant = variant_for(lens, "pyramid", still=True)
+        notes.append("Pictures this large are scored as `pyramid`; --variant full takes minutes on a CPU.")
+    layout = Layout(match.names[0], match.size, lens, variant)
+    with closing(Engine(lens, variant, options, match.still)) as engine:
+        yield Bench(lens, name, Orders(layout, engine), options, tuple(notes))
+
+
+Inspect = Callable[[Bench, Comparison, Result], None]
+
+
+def score_each(
+    reference: Any,
+    encodes: Sequence[Any],
+    options: Options,
+    on_progress: OnProgress = ignore,
+    *,
+    lens: Lens | None = None,
+    inspect: Inspect | None = None,
+) -> list[Result | JldError]:
+    """A result or an error for each encode. What is wrong with the reference or the options is raised.
+
+    `inspect` is called with each result while its files and model are still at hand.
+    """
+    if sum(isinstance(given, str | os.PathLike) and os.fspath(given) == "-" for given in (reference, *encodes)) > 1:
+        raise JldError("-: only one input can come from standard input")
+    if options.paper_protocol and not options.display:
+        options = replace(options, display="1080p")
+    if options.wants_vmaf:
+        model_names(options.vmaf_models, (1, 1))
+    source = open_source(reference, "reference", options.ref_as, options)
+    results: dict[int, Result | JldError] = {}
+    groups: dict[object, dict[int, Match]] = {}
+    for number, given in enumerate(encodes):
+        try:
+            match = reconcile(source, open_source(given, "distorted", options.dist_as, options), options)
+            groups.setdefault((match.reference, match.still, number // _MOST_AT_ONCE), {})[number] = match
+        except JldError as error:
+            results[number] = error
+    for matches in groups.values():
+        with bench_for(next(iter(matches.values())), options, lens) as bench:
+            comparisons = [bench.comparison(match) for match in matches.values()]
+            if options.skim:
+                skim(comparisons, bench.orders, options, on_progress)
+            compare(comparisons, bench.orders, options, on_progress)
+            for number, comparison in zip(matches, comparisons, strict=True):
+                results[number] = result = bench.result(comparison)
+                if inspect and isinstance(result, Result):
+                    inspect(bench, comparison, result)
+    return [results[number] for number in range(len(encodes))]
+
+
+def score_renditions(
+    reference: Any, renditions: Sequence[Any], *, on_progress: OnProgress = ignore, **options: Any
+) -> list[Result]:
+    """Score several encodes of one reference, which is decoded once. Options are those of `score`."""
+    if isinstance(renditions, str | os.PathLike):
+        raise JldError(f"{renditions}: renditions must be a list; for one encode, call jldvideo.score")
+    results = []
+    for result in score_each(reference, list(renditions), Options.of(options), on_progress):
+        if isinstance(result, JldError):
+            raise result
+        results.append(result)
+    return results
+
+
+def score(reference: Any, distorted: Any, *, on_progress: OnProgress = ignore, **options: Any) -> Result:
+    """How different `distorted` looks from `reference`. Lower is better; 0 is identical.
+
+    Each is a path, an array, a tensor, or any sequence of frames. Options are those of `jldvideo score`, as
+    keywords: `exact=True`, `tolerance=0.01`, `vmaf=True`, `display="1080p"` and so on. Raises `JldError` for input
+    that cannot be scored faithfully.
+    """
+    return score_renditions(reference, [distorted], on_progress=on_progress, **options)[0]

@@ -1,0 +1,94 @@
+"""Scoring a long title from stretches chosen at random, at a cost that hardly grows with its length."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jldvideo.errors import JldError
+from jldvideo.media.stretches import NeedsWholePass, around, check_seekable, confirm
+from jldvideo.options import Options
+from jldvideo.pipelines.comparison import Comparison
+from jldvideo.pipelines.meter import Meter, Orders
+from jldvideo.pipelines.sweep import Lane, sweep
+from jldvideo.progress import OnProgress, Progress
+from jldvideo.sampling.clusters import choose_stretches, over_stretches
+from jldvideo.sampling.estimate import estimate
+from jldvideo.sampling.tally import Tally
+
+_FRAMES = 4  # Enough to confirm the pairing; further neighbours add little that is new.
+_FIRST_STRETCHES = 32
+_TILES_PER_STRETCH = 12
+_MOST_SHARE = 0.25  # Seeking to more of the stretches than this is slower than reading them all.
+
+
+def skim(comparisons: list[Comparison], orders: Orders, options: Options, on_progress: OnProgress) -> None:
+    """Give an outcome to each comparison that can be skimmed, and a note to the others."""
+    by_length: dict[tuple[float, int | None], list[Comparison]] = {}
+    for comparison in comparisons:
+        try:
+            check_seekable(comparison.match)
+            view = comparison.match.distorted
+            by_length.setdefault((view.rate, view.expected_frames), []).append(comparison)
+        except NeedsWholePass as reason:
+            _give_up(comparison, reason)
+    for (_, frames), alike in by_length.items():
+        _skim_together(alike, frames or 0, orders, options, on_progress)
+
+
+def _give_up(comparison: Comparison, reason: NeedsWholePass) -> None:
+    comparison.notes.append(f"Every frame was read in spite of --skim, because {reason}.")
+
+
+def _skim_together(
+    waiting: list[Comparison], frames: int, orders: Orders, options: Options, on_progress: OnProgress
+) -> None:
+    layout = orders.layout
+    length = max(_FRAMES, layout.variant.frames)
+    available, windows = -(-frames // length), length // layout.variant.frames
+    # The same chance for a tile in every round, and no reserve: rounds then add up to one sample.
+    plan = layout.plan(None, options.goal, options.seed)
+    budgets = np.array(plan.budgets) / sum(plan.budgets) * (_TILES_PER_STRETCH if windows > 1 else 4) / windows
+    plan = replace(plan, windows=available * windows, budgets=tuple(budgets * available * windows), reserve=0)
+    tallies = {id(comparison): Tally(len(layout.levels)) for comparison in waiting}
+    seen, count = np.zeros(0, int), _FIRST_STRETCHES
+    while waiting and count <= _MOST_SHARE * available:
+        chosen = choose_stretches(available, count, options.seed)
+        stretches = [(n * length, (n + 1) * length) for n in np.setdiff1d(chosen, seen).tolist()]
+        both = around(stretches, waiting[0].match), stretches
+        total = sum(stop - first for first, stop in both[0])
+        meters = [Meter(orders, plan) for _ in waiting]
+        lanes = [Lane(c.match, options.align != "none", [meter]) for c, meter in zip(waiting, meters, strict=True)]
+        try:
+            sweep(lanes, orders, lambda done: on_progress(Progress("Skimming", done, total)), both)  # noqa: B023
+        except NeedsWholePass as reason:
+            for lane in lanes:
+                lane.error = reason
+        excesses = {}
+        for comparison, lane, meter in zip(waiting, lanes, meters, strict=True):
+            tally = tallies[id(comparison)]
+            try:
+                if lane.error:
+                    raise lane.error
+                if options.align != "none":
+                    confirm(*lane.tracks, length)
+            except NeedsWholePass as reason:
+                _give_up(comparison, reason)
+                continue
+            except JldError as error:
+                comparison.outcome = error
+                continue
+            tally.extend(meter.tally)
+            found = over_stretches(estimate(tally, plan, layout.weights), tally, length)
+            if found.excess(options.goal) > 1:
+                excesses[id(comparison)] = found.excess(options.goal)
+                continue
+            comparison.outcome, comparison.skimmed = (tally, found), True
+            comparison.notes.append(
+                f"Skimmed: {len(tally.pairs)} of about {frames} frames were seen, in {len(chosen)} stretches. "
+                "Damage or slips between them go unnoticed."
+            )
+        waiting = [comparison for comparison in waiting if id(comparison) in excesses]
+        # Doubling keeps the stretches stratified, and each encode's score apart from the others'.
+        seen, count = chosen, count * 2
+    for comparison in waiting:
+        _give_up(comparison, NeedsWholePass("the title is too short or too varied for stretches to be quicker"))

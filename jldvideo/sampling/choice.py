@@ -1,0 +1,86 @@
+"""Carrying out a plan while frames stream past."""
+
+import heapq
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from jldvideo.sampling.plan import Plan
+from jldvideo.sampling.tally import Sample, Tally
+
+Pixels = TypeVar("Pixels")
+SUSPECT_WINDOWS = 32  # One suspect at most from each run of this many windows.
+
+
+class Chooser(Generic[Pixels]):
+    """Says which tiles to score now, and holds back the pixels of those that may prove to be rare damage."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.tally = Tally(len(plan.shapes))
+        self._starts = np.flatnonzero(np.diff(plan.levels, prepend=-1))
+        self._reserve: list[tuple[float, int, int, Sample, Pixels | None]] = []
+        self._suspects: dict[int, tuple[Sample, Pixels | None]] = {}
+
+    def choose(
+        self,
+        window: int,
+        pairs: list[tuple[int, int, float, float]],
+        duration: float,
+        guesses: np.ndarray,
+        keep: Callable[[Sample], Pixels],
+    ) -> list[Sample]:
+        """`duration` is against a usual window's. `keep` copies a tile's pixels out of the frames."""
+        plan = self.plan
+        sizes = plan.shares * duration
+        guides = sizes * guesses
+        totals = np.add.reduceat(np.stack([guides, sizes * np.sqrt(guesses)], 1), self._starts)
+        row = self.tally.add_window(pairs, duration, totals)
+        ranks, draws = plan.draws(window)
+        chances = np.maximum(plan.chances(window, duration), guides / plan.certain_above)
+        made: dict[int, tuple[Sample, Pixels | None]] = {}
+
+        def entry(tile: int, now: bool = False) -> tuple[Sample, Pixels | None]:
+            if tile not in made:
+                level = int(plan.levels[tile])
+                numbers = float(sizes[tile]), float(chances[tile]), int(ranks[tile]), float(draws[tile])
+                sample = Sample(row, level, tile - int(self._starts[level]), *numbers, float(guesses[tile]))
+                made[tile] = sample, None if now else keep(sample)
+            return made[tile]
+
+        chosen = [entry(tile, now=True)[0] for tile in np.flatnonzero(draws < chances).tolist()]
+        self.tally.samples += chosen
+        if plan.reserve:
+            self._offer(row, guides / draws, entry)
+        if plan.suspects:
+            self._suspect(window // SUSPECT_WINDOWS, guesses, entry)
+        return chosen
+
+    def _offer(self, row: int, priorities: np.ndarray, entry: Callable[[int], tuple[Sample, Pixels | None]]) -> None:
+        room = self.plan.reserve + 1
+        rivals = np.flatnonzero(priorities > (self._reserve[0][0] if len(self._reserve) == room else 0))
+        for tile in sorted(rivals.tolist(), key=lambda tile: -priorities[tile])[:room]:
+            if len(self._reserve) == room:
+                if priorities[tile] <= self._reserve[0][0]:
+                    break
+                heapq.heappop(self._reserve)
+            heapq.heappush(self._reserve, (float(priorities[tile]), row, tile, *entry(tile)))
+
+    def _suspect(self, run: int, guesses: np.ndarray, entry: Callable[[int], tuple[Sample, Pixels | None]]) -> None:
+        tile = int(guesses.argmax())
+        full = len(self._suspects) == self.plan.suspects
+        rival = run if run in self._suspects or not full else min(self._suspects, key=lambda r: self._suspects[r][0].guess)
+        if guesses[tile] > (self._suspects[rival][0].guess if rival in self._suspects else 0):
+            self._suspects.pop(rival, None)
+            self._suspects[run] = entry(tile)
+
+    def held_back(self) -> list[tuple[Sample, Pixels]]:
+        """At the end: the tiles that are still to be scored."""
+        for sample, _ in self._suspects.values():
+            sample.suspect = True
+        entries = [*(entry[3:] for entry in self._reserve), *self._suspects.values()]
+        waiting = list({id(sample): (sample, pixels) for sample, pixels in entries if pixels is not None}.values())
+        self.tally.samples += [sample for sample, _ in waiting]
+        self._reserve, self._suspects = [], {}
+        return waiting

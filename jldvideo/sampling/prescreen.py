@@ -1,0 +1,52 @@
+"""A cheap guess at every tile's distance, from thumbnails. It guides the sample and never enters a score alone."""
+
+import numpy as np
+
+POOL = 4  # Luma cells along a side of a chroma cell.
+_MASKING = 0.035**2  # Below this variance, a flatter area no longer makes an error stand out more.
+_MEAN = np.full(POOL, 1 / POOL**2, np.float32)
+
+
+def _cells(luma: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    rows, columns = shape
+    if min(luma.shape) < POOL:
+        luma = np.pad(luma, (0, POOL), "wrap")
+    return luma[: rows * POOL, : columns * POOL].reshape(rows, POOL, -1)
+
+
+def _means(strips: np.ndarray) -> np.ndarray:
+    return (strips.reshape(-1, POOL) @ _MEAN).reshape(len(strips), -1)
+
+
+def _mean_squares(cells: np.ndarray) -> np.ndarray:
+    return _means(np.einsum("ijk,ijk->ik", cells, cells))
+
+
+def visibility(luma: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The inverse of local contrast: the encoder's norms divide by much the same."""
+    cells = _cells(luma, shape)
+    return 1 / (np.abs(_mean_squares(cells) - _means(cells.sum(1)) ** 2) + _MASKING)
+
+
+def visible_error(luma: np.ndarray, chroma: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """From the differences of two thumbnails, and the reference's `visibility`."""
+    return (_mean_squares(_cells(luma, weights.shape)) + np.einsum("ijk,ijk->jk", chroma, chroma)) * weights
+
+
+class TileMeans:
+    """Averages a map of cells over every tile of every level, in one product."""
+
+    def __init__(self, shape: tuple[int, ...], edges: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        """`edges` holds each level's tile borders, down and across, as shares of the picture."""
+        down, across = ([_coverage(level[axis], shape[axis]) for level in edges] for axis in (0, 1))
+        self._down, self._across = np.concatenate(down), np.concatenate(across).T
+        row_level, column_level = (np.repeat(range(len(edges)), list(map(len, part))) for part in (down, across))
+        self._wanted = np.flatnonzero(row_level[:, None] == column_level)
+
+    def __call__(self, cells: np.ndarray) -> np.ndarray:
+        return (self._down @ cells @ self._across).take(self._wanted)
+
+
+def _coverage(edges: np.ndarray, cells: int) -> np.ndarray:
+    covered = np.diff((edges[:, None] * cells - np.arange(cells)).clip(0, 1), axis=0)
+    return (covered / covered.sum(1, keepdims=True)).astype(np.float32)

@@ -1,0 +1,74 @@
+"""The record of one pass: what the prescreen saw in every window, and what was measured."""
+
+from array import array
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(slots=True)
+class Sample:
+    """A scored tile; or, where every tile is scored, a whole level with its worst tile."""
+
+    window: int  # A row of the tally.
+    level: int
+    tile: int  # Within the level.
+    size: float  # Its share of the level, times its duration.
+    chance: float
+    rank: int = 0
+    draw: float = 0.0
+    guess: float = 0.0  # The prescreen's mean.
+    suspect: bool = False  # The prescreen's worst in its second or so.
+    tiles: int = 1
+    energy: float = float("nan")  # The mean of d^2.
+    peak: float = float("nan")  # That of the worst tile.
+    frame: int = 0  # The pair, within the window, where it is worst.
+
+
+@dataclass
+class Tally:
+    levels: int
+    samples: list[Sample] = field(default_factory=list)
+    _windows: "array[float]" = field(default_factory=lambda: array("d"))
+    _pairs: "array[float]" = field(default_factory=lambda: array("d"))
+
+    def add_window(self, pairs: list[tuple[int, int, float, float]], duration: float, totals: np.ndarray) -> int:
+        """Returns the window's row.
+
+        `pairs` are the reference and encode indices and times of the frames that it counts. `totals` holds, for
+        each level, the sums of size * guess and of size * sqrt(guess).
+        """
+        row = len(self._windows) // (2 + 2 * self.levels)
+        self._windows.extend([len(pairs), duration, *totals.ravel().tolist()])
+        for pair in pairs:
+            self._pairs.extend(pair)
+        return row
+
+    @property
+    def _table(self) -> np.ndarray:
+        return np.array(self._windows).reshape(-1, 2 + 2 * self.levels)
+
+    @property
+    def pairs(self) -> np.ndarray:
+        return np.array(self._pairs).reshape(-1, 4)
+
+    @property
+    def pair_counts(self) -> np.ndarray:
+        return self._table[:, 0].astype(int)
+
+    @property
+    def durations(self) -> np.ndarray:
+        return self._table[:, 1]
+
+    def regressors(self, level: int) -> np.ndarray:
+        """Each window's totals of size * (1, guess, sqrt(guess))."""
+        return self._table[:, [1, 2 + 2 * level, 3 + 2 * level]]
+
+    def extend(self, later: "Tally") -> None:
+        """Append the next part of the same title."""
+        rows = len(self._table)
+        for sample in later.samples:
+            sample.window += rows
+        self.samples += later.samples
+        self._windows += later._windows
+        self._pairs += later._pairs

@@ -1,0 +1,108 @@
+"""JLD as a differentiable PyTorch module."""
+
+import os
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from jldvideo.errors import JldError
+from jldvideo.lenses.store import find_lens
+from jldvideo.lenses.variants import PREFILTER_MARGIN, variant_for
+from jldvideo.media.cut import mirrored
+from jldvideo.media.tiles import Level, levels_of
+from jldvideo.scoring.distance import Distance
+
+_REDUCTIONS = {"none": lambda values: values, "mean": torch.mean, "sum": torch.sum}
+
+
+class JLD(nn.Module):
+    """The distance between batches of pictures or clips, in RGB from 0 to 1. Every tile is scored.
+
+    Pictures are (batch, 3, height, width), and clips (batch, frames, 3, height, width). A lens is blind to the
+    directions that it leaves out, and an optimiser can hide errors there: for training, set `full_matrix`, which
+    weights every direction by the encoder's sensitivity to it.
+    """
+
+    def __init__(
+        self,
+        variant: str | None = None,
+        *,
+        lens: str | os.PathLike[str] = "dinov2",
+        weights: str | os.PathLike[str] | None = None,
+        full_matrix: bool = False,
+        reduction: str = "none",
+    ) -> None:
+        super().__init__()
+        if reduction not in _REDUCTIONS:
+            raise JldError(f"reduction {reduction!r} is not one of {', '.join(_REDUCTIONS)}")
+        found, _ = find_lens(os.fspath(lens), variant)
+        self.variant = variant_for(found, variant, still=True)
+        self.reduction = reduction
+        self.distance = Distance(found, self.variant, os.fspath(weights) if weights else None, full_matrix=full_matrix)
+
+    def forward(self, reference: Tensor, distorted: Tensor) -> Tensor:
+        """One distance for each item of the batch, unless `reduction` is `mean` or `sum`."""
+        levels = self._levels(reference, distorted)
+        squares = torch.stack([level.weight * energy.mean((2, 3)) for level, energy, _ in levels]).sum(0)
+        if self.variant.output_term:
+            squares = (_root(squares) + levels[0][2]).square()
+        return _REDUCTIONS[self.reduction](_root(squares.mean(1)))
+
+    def map(self, reference: Tensor, distorted: Tensor) -> Tensor:
+        """The lens's distance at each patch: (batch, rows, columns), or (batch, frames, rows, columns) for clips."""
+        levels = self._levels(reference, distorted)
+        grid = levels[0][1].shape[2:]
+        distances = _root(torch.stack([level.weight * functional.interpolate(e, grid) for level, e, _ in levels]).sum(0))
+        return distances if reference.ndim == 5 else distances.squeeze(1 if reference.ndim == 4 else (0, 1))
+
+    def _levels(self, reference: Tensor, distorted: Tensor) -> list[tuple[Level, Tensor, Tensor]]:
+        """For each level, d^2 as (batch, frames, rows, columns), and the output term as (batch, frames)."""
+        clips = _as_clips(reference, distorted)
+        height, width = clips[0].shape[3:]
+        levels = levels_of((width, height), self.distance.network.patch, self.variant.tile_patches, self.variant.reductions)
+        # Autocast would round the pictures before their difference is taken.
+        with torch.autocast(reference.device.type, enabled=False):
+            return [(level, *self._over_time([self._reduced(clip, level) for clip in clips])) for level in levels]
+
+    def _reduced(self, clip: Tensor, level: Level) -> Tensor:
+        pixels = functional.avg_pool2d(clip.flatten(0, 1), level.reduction).unflatten(0, clip.shape[:2])
+        margin = PREFILTER_MARGIN if self.variant.prefilter else 0
+        for dimension, axis in ((3, level.rows), (4, level.columns)):
+            first, stop = axis.pixels()
+            places = torch.from_numpy(mirrored((first - margin, stop + margin), axis.length))
+            pixels = pixels.index_select(dimension, places.to(pixels.device))
+        return pixels
+
+    def _over_time(self, clips: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Windows as `jldvideo.score` takes them: the last reaches back, and a short clip repeats its last frame."""
+        batch, count = clips[0].shape[:2]
+        tubelet, span = self.distance.network.tubelet, min(self.variant.frames, count)
+        starts = torch.arange(0, count, span).clamp(max=count - span)
+        frames = (starts[:, None] + torch.arange(span + -span % tubelet)).clamp(max=count - 1)
+        ((energy, term),) = self.distance([clip[:, frames].flatten(0, 1) for clip in clips])
+        energy = energy.repeat_interleave(tubelet, 1).unflatten(0, (batch, -1))
+        window = torch.arange(count) // span
+        return energy[:, window, torch.arange(count) - starts[window]], term.view(batch, -1)[:, window]
+
+
+def _root(squares: Tensor) -> Tensor:
+    """A square root whose gradient at 0 is 0."""
+    zero = squares == 0
+    return squares.masked_fill(zero, 1).sqrt().masked_fill(zero, 0)
+
+
+def _as_clips(reference: Tensor, distorted: Tensor) -> list[Tensor]:
+    if reference.shape != distorted.shape or reference.ndim not in (3, 4, 5) or reference.shape[-3] != 3:
+        raise JldError(
+            f"shapes {tuple(reference.shape)} and {tuple(distorted.shape)} must be equal, and "
+            "(batch, 3, height, width) or (batch, frames, 3, height, width)"
+        )
+    if not (reference.is_floating_point() and distorted.is_floating_point()):
+        raise JldError(f"pictures are {reference.dtype} and {distorted.dtype}; use floats in 0..1")
+    if max(reference.min(), distorted.min()) < -0.5:
+        raise JldError("both pictures go below -0.5; use RGB in 0..1, not -1..1 or standardised values")
+    if min(reference.max(), distorted.max()) > 1.5:
+        raise JldError("both pictures go above 1.5; use RGB in 0..1, not 0..255")
+    lead = {3: (1, 1), 4: (len(reference), 1), 5: reference.shape[:2]}[reference.ndim]
+    return [each.float().reshape(*lead, *each.shape[-3:]) for each in (reference, distorted)]
