@@ -5,11 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from jldvideo.media.matching import CHUNK, SLIP_PRICE, Clock, Run, cheapest_path, costs
+from jldvideo.media.matching import CHUNK, SLIP_PRICE, Clock, Run, cell_weights, cheapest_path, costs
 from jldvideo.media.track import Track
 
 UNMATCHED = -1
-_FOLLOWS = 0.7  # An encode follows the reference if it leaves less than this share of its motion unexplained.
+_FOLLOWS = 0.3  # An encode follows the reference if it has at least this share of its motion.
+_WITNESSES = 3  # Frames that must speak for a slip; black ones cannot.
+_SHARP = 0.5  # A faithful copy gains all of the distance between two frames; a blend of both gains none.
 _CLEARLY = np.log(2)
 _BOUNDARY_FRAMES = 4 * CHUNK
 
@@ -45,7 +47,7 @@ def align(reference: Track, distorted: Track, trust_times: bool) -> Pairing:
         favour_order = not trust_times or len(reference) == len(distorted)
         if timed_price < price + (-SLIP_PRICE if favour_order else SLIP_PRICE):
             clock, runs = timed, timed_runs
-    runs = [run for run in runs if _follows(reference, distorted, clock, run)] or [Run(0, len(distorted), 0)]
+    runs = _proven(reference, distorted, clock, runs) or [Run(0, len(distorted), 0)]
     shifts = np.full(len(distorted), runs[0].shift)
     dropped: list[int] = []
     inserted: list[int] = []
@@ -80,16 +82,44 @@ def _in_step(clock: Clock) -> bool:
     )
 
 
-def _follows(reference: Track, distorted: Track, clock: Clock, run: Run) -> bool:
-    """Whether the encode moves with the reference here. A frozen picture matches some shift too, but does not."""
-    frames = np.arange(run.start, run.stop)
-    shown = clock.shown(frames, run.shift)
-    inside = np.flatnonzero((shown >= 0) & (shown < len(reference)))
-    if len(inside) < 2:
+def _proven(reference: Track, distorted: Track, clock: Clock, runs: list[Run]) -> list[Run]:
+    """The runs that the pictures clearly bear out. Frames of the others keep a neighbouring run's shift."""
+    proven: list[Run] = []
+    for run in runs:
+        frames = np.arange(run.start, run.stop)
+        shown = clock.shown(frames, run.shift)
+        frames = frames[(shown >= 0) & (shown < len(reference))]
+        if len(frames) < 2:
+            continue
+        frames = frames[:: -(-len(frames) // (2 * CHUNK))]
+        shown, standing = clock.shown(frames, run.shift), proven[-1].shift if proven else 0
+        ours, theirs = distorted.signatures(frames), reference.signatures(shown)
+        # A frozen picture matches some shift too, but does not move with the reference.
+        motion = theirs - theirs.mean(0)
+        if np.vdot(ours, motion) <= _FOLLOWS * np.vdot(motion, motion) + 1e-9:
+            continue
+        rivals = [reference.signatures(each) for each in (clock.shown(frames, standing), shown - 1, shown + 1)]
+        if run.shift == standing or _beats(ours, theirs, rivals):
+            proven.append(run)
+    return proven
+
+
+def _beats(ours: np.ndarray, theirs: np.ndarray, rivals: list[np.ndarray]) -> bool:
+    """Whether `theirs` are the true frames, rather than the standing ones (the first rival) or their neighbours.
+
+    A starved encoder lags behind slow motion, and so leans towards earlier frames; but only a little, and without
+    the detail that tells one frame from the next.
+    """
+    weights = cell_weights(ours, theirs)
+
+    def distances(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return np.square(one - other) @ weights
+
+    own, standing = distances(ours, theirs), distances(ours, rivals[0])
+    if np.count_nonzero((own < 0.9 * standing) & (ours.var(1) > 0.1)) < _WITNESSES:
         return False
-    chosen = inside[:: -(-len(inside) // CHUNK)]
-    ours, theirs = distorted.signatures(frames[chosen]), reference.signatures(shown[chosen])
-    return bool((ours - theirs).var(0).sum() < _FOLLOWS * theirs.var(0).sum())
+    sharp = all((distances(ours, rival) - own).sum() > _SHARP * distances(theirs, rival).sum() for rival in rivals)
+    return sharp or bool(standing.sum() > own.sum() * np.exp(_CLEARLY))
 
 
 def _boundary(

@@ -17,10 +17,10 @@ CHUNK = 128
 LEAN = 0.45  # A frame is on screen from this share of an interval before its time, which absorbs rounding.
 _NOISE = 1e-6  # Signatures this close are equal.
 _UNRELATED = 0.3  # Signatures this far apart show different pictures.
-_DOUBT = 0.2  # In log cost: a smaller advantage is no evidence.
+_DOUBT = 0.1  # In log cost: a smaller advantage is no evidence.
 _STRONGEST_VOTE = 4.0
-SLIP_PRICE = 6.0
-_EDGE_PRICE = 2.5  # For a start, or an end, that does not line up.
+SLIP_PRICE = 3.0
+_EDGE_PRICE = 1.2  # For a start, or an end, that does not line up.
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,13 @@ class Run(NamedTuple):
     shift: int
 
 
+def cell_weights(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Only places that move in both files tell the time; logos and still backgrounds would drown them."""
+    motion = np.minimum(ours.var(0), theirs.var(0)) + _NOISE / 100
+    weights = motion / (motion + motion.mean())
+    return weights / weights.sum()
+
+
 def costs(reference: Track, distorted: Track, frames: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """The log squared distance from each encoded frame to each of its row of candidate reference frames."""
     inside = candidates.clip(0, len(reference) - 1)
@@ -68,10 +75,7 @@ def costs(reference: Track, distorted: Track, frames: np.ndarray, candidates: np
     used = np.zeros(inside.max() - first + 1, bool)
     used[inside - first] = True
     ours, theirs = distorted.signatures(frames), reference.signatures(np.flatnonzero(used) + first)
-    # Only places that move in both files tell the time; logos and still backgrounds would drown them.
-    motion = np.minimum(ours.var(0), theirs.var(0)) + _NOISE / 100
-    weights = motion / (motion + motion.mean())
-    weights /= weights.sum()
+    weights = cell_weights(ours, theirs)
     squared = (ours**2 @ weights)[:, None] + theirs**2 @ weights - 2 * (ours * weights) @ theirs.T
     found = np.take_along_axis(np.log(squared.clip(min=0) + _NOISE), (used.cumsum() - 1)[inside - first], 1)
     return np.where(inside == candidates, found, np.minimum(found, np.log(_UNRELATED)))

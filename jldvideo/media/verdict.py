@@ -24,7 +24,7 @@ def foreign_frames(reference: Track, distorted: Track, pairing: Pairing) -> tupl
         motion, movements = _correlation(ours - ours.mean(0), theirs - theirs.mean(0))
         shows = contrasts.max(0) > 0.7
         # A fixed camera makes any two moments alike, so what moves must agree too.
-        unlike = (layout < _SAME_LAYOUT) | ((movements.min(0) > _MOVING) & (motion < _SAME_MOTION))
+        unlike = (motion < _SAME_MOTION) & ((layout < _SAME_LAYOUT) | (movements.min(0) > _MOVING))
         foreign.append(frames[shows & unlike])
         telling += int(shows.sum())
     return np.concatenate(foreign), telling
@@ -45,7 +45,7 @@ def check_content(names: tuple[str, str], reference: Track, distorted: Track, pa
     if len(foreign) * distorted.frame_s < _UNMATCHED_S:
         return []
     first_s = distorted.times[foreign[0]]
-    return [f"{len(foreign)} frames, the first at {first_s:.2f} s, show other pictures; they are scored as damage."]
+    return [f"{len(foreign)} frames, the first at {first_s:.2f} s, are frozen or show other pictures; they are scored as damage."]
 
 
 def check_lengths(

@@ -1,0 +1,111 @@
+"""Pairing on real footage under lossy coding, where the truth is known from how each encode was made."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from jldvideo.media.align import align
+from jldvideo.media.inputs import open_source
+from jldvideo.media.reader import Reader
+from jldvideo.media.reconcile import reconcile
+from jldvideo.media.verdict import check_content, check_lengths
+from jldvideo.options import Options
+from tests.support import CLIPS, RETIME, ffmpeg, filtered, real
+
+X264 = "-c:v libx264 -preset veryfast"
+
+
+def pair_up(reference, distorted):
+    options = Options()
+    match = reconcile(*(open_source(path, "", "", options) for path in (reference, distorted)), options)
+    tracks = []
+    for view in (match.reference, match.distorted):
+        with closing(Reader(view.pictures(), match.size, view.rate)) as reader:
+            while reader.take():
+                pass
+        tracks.append(reader.track)
+    pairing = align(*tracks, match.trust_times)
+    check_content(match.names, *tracks, pairing)
+    return pairing, check_lengths(match.names, *tracks, pairing, overlap=True)[0], tracks[0]
+
+
+@pytest.fixture(scope="module")
+def small(media):
+    def shrink(name):
+        target = media / f"small_{name}.mp4"
+        return target if target.exists() else filtered(real(f"clips/{name}"), "scale=640:360", target, f"{X264} -crf 12")
+
+    return shrink
+
+
+@pytest.mark.parametrize("name", CLIPS)
+@pytest.mark.parametrize("crf", [18, 32, 45])
+def test_a_plain_encode_has_no_slip(name, crf, small, tmp_path):
+    pairing, _, track = pair_up(small(name), ffmpeg(small(name), f"{X264} -crf {crf}", tmp_path / "plain.mp4"))
+    assert pairing.reference_of.tolist() == list(range(len(track)))
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_random_slips_are_recovered(seed, small, tmp_path):
+    random = np.random.default_rng(seed)
+    name = CLIPS[seed % len(CLIPS)]
+    source = small(name)
+    count = len(pair_up(source, source)[2])
+    offset = int(random.integers(-count // 5, count // 5))
+    first = max(offset, 0)
+    drop, repeat = random.permutation([first + (count - first) * part // 3 + random.integers(-4, 5) for part in (1, 2)])
+    dropped, copies = list(range(drop, drop + random.integers(0, 4))), int(random.integers(0, 4))
+    truth = [frame for frame in range(first, count) if frame not in dropped]
+    at = truth.index(repeat)
+    truth = [-1] * -offset + truth[: at + 1] + [-1] * copies + truth[at + 1 :]
+    steps = [f"select='gte(n,{first})*not(between(n,{drop},{drop + len(dropped) - 1}))'"]
+    steps += [f"loop={copies}:1:{at + 1}"] if copies else []
+    steps += [RETIME, f"tpad=start={max(-offset, 0)}", f"scale=-2:{random.choice([360, 270, 180])}"]
+    container = random.choice(["mp4", "mkv", "ts", "mov"])
+    encode = filtered(source, ",".join(steps), tmp_path / f"slipped.{container}", f"{X264} -crf {random.integers(18, 31)}")
+
+    pairing, alignment, track = pair_up(source, encode)
+
+    assert (alignment.offset, len(alignment.dropped), len(alignment.inserted)) == (offset, len(dropped), copies)
+    # Some clips repeat every fifth frame, and copies of one picture are interchangeable.
+    found, true = (track.signatures(frames[frames >= 0]) for frames in (pairing.reference_of, np.array(truth)))
+    assert np.square(found - true).mean(1).max() < 1e-5
+
+
+@pytest.mark.parametrize("name", CLIPS)
+def test_a_freeze_is_never_aligned_away(name, small, tmp_path):
+    source = small(name)
+    frozen = ffmpeg(source, f"-i {source} -lavfi freezeframes=20:44:19 {X264} -crf 24", tmp_path / "frozen.mp4")
+    pairing, _, track = pair_up(source, frozen)
+    assert pairing.reference_of.tolist() == list(range(len(track)))
+
+
+@pytest.mark.parametrize("crf", [20, 42])
+@pytest.mark.parametrize(
+    ("scene", "damage"),
+    [
+        ("trim=end_frame=1,loop=99:1,noise=alls=4:allf=t", "null"),
+        ("trim=end_frame=1,loop=99:1,fade=in:0:50,fade=out:50:50", "eq=brightness=0.04:contrast=0.85"),
+        ("trim=end_frame=5,loop=20:5", "null"),
+        ("trim=end_frame=100,fade=in:10:30,fade=out:60:25", "eq=brightness=-0.03"),
+        ("trim=end_frame=100", "tmix=2"),
+    ],
+    ids=["still", "still-fading", "repetitive", "fading", "ghosting"],
+)
+def test_scenes_that_invite_false_slips(scene, damage, crf, small, tmp_path):
+    source = filtered(small("dog_walk_720p.mp4"), f"{scene},{RETIME}", tmp_path / "source.mp4", f"{X264} -crf 10")
+    pairing, _, track = pair_up(source, filtered(source, damage, tmp_path / "encode.mp4", f"{X264} -crf {crf}"))
+    assert pairing.reference_of.tolist() == list(range(len(track)))
+
+
+def test_a_logo_does_not_hide_an_offset(small, tmp_path):
+    source = small("blocks_720p.mp4")
+    steps = f"trim=start_frame=1,{RETIME},drawbox=20:20:120:60:white:fill"
+    assert pair_up(source, filtered(source, steps, tmp_path / "logo.mp4", f"{X264} -crf 23"))[1].offset == 1
+
+
+def test_slips_may_add_up_past_the_reach_of_one_search(long_source, tmp_path):
+    steps = f"select='not(between(n,400,509)+between(n,1000,1109))',{RETIME}"
+    _, alignment, _ = pair_up(long_source, filtered(long_source, steps, tmp_path / "cuts.mp4", f"{X264} -crf 23"))
+    assert alignment.dropped == [*range(400, 510), *range(1000, 1110)]

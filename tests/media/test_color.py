@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+import torch
+
+import jldvideo
+from jldvideo import JldError
+from jldvideo.media.cut import Region, cut
+from jldvideo.media.inputs import open_source
+from jldvideo.media.render import render
+from jldvideo.media.view import View
+from jldvideo.options import Options
+from tests.support import ffmpeg, filtered, rgb_frames
+
+FFV1 = "-frames:v 10 -c:v ffv1"
+AS_PQ = "format=yuv420p10le,setparams=colorspace=bt2020nc:color_primaries=bt2020:color_trc=smpte2084"
+UNTAGGED = "setparams=colorspace=unknown:color_primaries=unknown:color_trc=unknown:range=unknown"
+
+
+def rendered(path, region=None, copy=False):
+    view = View.of(open_source(path, "", "", Options()))
+    region = region or Region(view.size, 1, (0, view.size[1]), (0, view.size[0]))
+    return render([cut(view.first_picture(), region, copy=copy)], torch.device("cpu"))[0].permute(1, 2, 0).numpy()
+
+
+@pytest.mark.parametrize("matrix", ["709", "170m", "2020_ncl"])
+@pytest.mark.parametrize("levels", ["limited", "full"])
+@pytest.mark.parametrize("layout", ["yuv444p", "yuv444p10le", "yuv444p16le"])
+def test_rgb_equals_zimgs(matrix, levels, layout, source, tmp_path):
+    path = filtered(source, f"zscale=matrix={matrix}:range={levels},format={layout}", tmp_path / "a.mkv", FFV1)
+    assert np.abs(rendered(path) - rgb_frames(path, 256, 144)[0]).max() < 2e-5
+
+
+@pytest.mark.parametrize(
+    "layout",
+    ["yuv420p12le", "yuv422p", "yuv411p", "yuv440p", "yuva420p", "nv12", "p010le", "uyvy422", "yuv420p10be", "yuv444p16le",
+     "rgb24", "bgra", "gbrp10le", "rgb48be", "0rgb", "gbrpf32le"],
+)  # fmt: skip
+def test_other_layouts_show_the_same_picture(layout, source, tmp_path):
+    steps = f"scale=flags=accurate_rnd+full_chroma_int,format={layout}"
+    raw = filtered(source, steps, tmp_path / "a.yuv", "-frames:v 10 -f rawvideo")
+    result = jldvideo.score(source, raw, size="256x144", pix_fmt=layout, rate=25, overlap=True)
+    assert result.frames == 10 and result.jld < 0.025
+
+
+def test_grey_is_read_at_full_range(source, tmp_path):
+    grey = filtered(source, "format=gray", tmp_path / "grey.png", "-frames:v 1")
+    for layout in ("rgb24", "gray16be", "ya8"):
+        assert jldvideo.score(grey, ffmpeg(grey, f"-pix_fmt {layout}", tmp_path / f"{layout}.png")).jld < 1e-5
+
+
+def test_more_bits_of_the_same_values_score_zero(source, tmp_path):
+    assert jldvideo.score(source, filtered(source, "format=yuv420p10le", tmp_path / "ten.mp4")).jld == 0
+
+
+def test_the_low_bits_count(source, tmp_path):
+    nudged = filtered(source, "format=yuv420p10le,lutyuv=y=val+1", tmp_path / "nudged.mp4")
+    assert 0 < jldvideo.score(source, nudged).jld < 0.01
+
+
+def test_an_untagged_encode_takes_the_references_tags(source, tmp_path):
+    untagged = filtered(source, UNTAGGED, tmp_path / "untagged.mp4")
+    assert jldvideo.score(source, untagged).jld == 0
+    # The other way round, a small untagged reference is BT.601.
+    result = jldvideo.score(untagged, source)
+    assert result.jld > 0.01 and any("bt601" in note for note in result.notes)
+    assert jldvideo.score(untagged, source, ref_as="matrix=bt709").jld == 0
+
+
+def test_a_false_tag_counts_until_it_is_overridden(source, tmp_path):
+    false = filtered(source, "setparams=range=pc", tmp_path / "false.mp4")
+    assert jldvideo.score(source, false).jld > 0.03
+    result = jldvideo.score(source, false, dist_as="range=limited")
+    assert result.jld == 0 and any("range=limited" in note for note in result.notes)
+
+
+def test_hdr_has_its_own_scale_and_meets_only_its_like(source, tmp_path):
+    pq = filtered(source, AS_PQ, tmp_path / "pq.mp4")
+    hlg = filtered(source, AS_PQ.replace("smpte2084", "arib-std-b67"), tmp_path / "hlg.mp4")
+    result = jldvideo.score(pq, ffmpeg(pq, "-crf 30", tmp_path / "encode.mp4"))
+    assert result.jld > 0 and result.scale == "dinov2-pyramid-pq-v1"
+    for other in (source, hlg):
+        with pytest.raises(JldError, match="cannot be compared"):
+            jldvideo.score(pq, other)
+
+
+def test_film_grain_can_be_switched_off(source, tmp_path):
+    noisy = filtered(source, "noise=alls=20:allf=t", tmp_path / "noisy.mp4")
+    grainy = tmp_path / "grainy.mkv"
+    import av
+
+    with av.open(noisy) as reader, av.open(grainy, "w") as writer:
+        stream = writer.add_stream("libsvtav1", 25, {"svtav1-params": "film-grain=40:film-grain-denoise=1", "preset": "10"})
+        stream.width, stream.height = 256, 144
+        for frame in [*reader.decode(video=0), None]:
+            writer.mux(stream.encode(frame))
+    on, off = (jldvideo.score(source, grainy, film_grain=grain) for grain in (True, False))
+    assert off.jld < on.jld and off.provenance["film_grain"] is False
+
+
+@pytest.mark.parametrize("size", [(256, 144), (400, 225), (150, 84)])
+@pytest.mark.parametrize("reduction", [1, 2, 4])
+def test_a_tile_equals_that_part_of_the_whole(size, reduction, source):
+    width, height = size[0] // reduction, size[1] // reduction
+    full = torch.from_numpy(rendered(source, Region(size, 1, (0, size[1]), (0, size[0])))).permute(2, 0, 1)
+    whole = torch.nn.functional.avg_pool2d(full, reduction).permute(1, 2, 0).numpy()
+    tile = rendered(source, Region(size, reduction, (-6, 14), (width - 14, width + 6)), copy=True)
+    assert np.abs(tile - np.pad(whole[:height], ((6, 6), (6, 6), (0, 0)), "reflect")[:20, -20:]).max() < 1e-5

@@ -1,0 +1,126 @@
+"""Each rule of pairing, through the public API, on lossless copies that must score 0."""
+
+import pytest
+
+import jldvideo
+from examples.make import scene, write
+from jldvideo import JldError
+from tests.support import LOSSLESS, RETIME, ffmpeg, filtered
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.ts", "a.mov", "a.flv", "a.avi", "a.nut", "a.h264"])
+def test_the_container_does_not_change_the_score(name, source, encode, tmp_path):
+    remuxed = jldvideo.score(source, ffmpeg(encode, "-c copy", tmp_path / name))
+    assert (remuxed.frames, remuxed.alignment.offset) == (80, 0)
+    assert remuxed.jld == pytest.approx(jldvideo.score(source, encode).jld, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("steps", "offset", "dropped", "inserted", "frames"),
+    [
+        (f"trim=start_frame=7,{RETIME}", 7, [], [], 73),
+        ("tpad=start=9", -9, [], [], 80),
+        ("tpad=start=4:start_mode=clone", -4, [], [], 80),
+        (f"select='not(between(n,30,32))',{RETIME}", 0, [30, 31, 32], [], 77),
+        (f"loop=2:1:51,{RETIME}", 0, [], [51, 52], 80),
+        (f"select='not(eq(n,20))',loop=1:1:60,{RETIME}", 0, [20], [60], 79),
+        ("select='not(eq(n,33))'", 0, [33], [], 79),
+    ],
+    ids=["late", "black-lead", "held-lead", "dropped", "inserted", "both", "timestamp-gap"],
+)
+def test_slips_are_found_and_listed(steps, offset, dropped, inserted, frames, source, tmp_path):
+    result = jldvideo.score(source, filtered(source, steps, tmp_path / "slip.mkv", f"-fps_mode vfr {LOSSLESS}"))
+    assert (result.jld, result.frames) == (0, frames)
+    assert result.to_dict()["alignment"] == {"offset": offset, "dropped": dropped, "inserted": inserted}
+    assert result.notes
+
+
+def test_an_edit_list_is_an_offset(source, tmp_path):
+    result = jldvideo.score(source, ffmpeg(source, "-c copy", tmp_path / "edit.mp4", before="-ss 0.2"))
+    assert (result.jld, result.alignment.offset) == (0, 5)
+
+
+@pytest.mark.parametrize(("steps", "offset"), [("trim=125:425", 125), ("trim=0:300,tpad=start=125", -125)])
+def test_five_seconds_apart(steps, offset, long_source, tmp_path):
+    steps = steps.replace("trim=", "trim=start_frame=").replace(":", ":end_frame=")
+    reference = filtered(long_source, "trim=end_frame=300", tmp_path / "reference.mp4")
+    encode = filtered(long_source, f"{steps},{RETIME}", tmp_path / "encode.mp4")
+    with pytest.raises(JldError, match=r"125.*--overlap"):
+        jldvideo.score(reference, encode)
+    result = jldvideo.score(reference, encode, overlap=True)
+    assert (result.jld, result.alignment.offset) == (0, offset)
+
+
+def test_a_freeze_is_scored(source, tmp_path):
+    frozen = ffmpeg(source, f"-i {source} -lavfi freezeframes=31:40:30 {LOSSLESS}", tmp_path / "frozen.mp4")
+    result = jldvideo.score(source, frozen)
+    assert result.jld > 0.05 and result.frames == 80 and 31 <= result.worst[0].frame <= 40
+    assert result.alignment.dropped == result.alignment.inserted == []
+
+
+@pytest.mark.parametrize(
+    ("steps", "frames"),
+    [
+        ("fps=30", 60),
+        ("fps=24", 48),
+        ("fps=25", 50),
+        ("fps=50:round=down", 100),
+        ("fps=15", 30),
+        ("fps=5", 10),
+        ("framestep=3", 40),
+        ("trim=start_frame=1,framestep=2,setpts=PTS-STARTPTS", 60),
+        ("select='lt(n,60)+not(mod(n,4))'", 75),
+    ],
+)
+def test_each_frame_of_a_lower_rate_meets_its_own_source(steps, frames, source60, tmp_path):
+    result = jldvideo.score(source60, filtered(source60, steps, tmp_path / "rate.mkv", f"-fps_mode vfr {LOSSLESS}"))
+    assert (result.jld, result.frames, result.alignment.dropped) == (0, frames, [])
+    assert any("lost motion is not scored" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("rate", [30, 50, 60])
+def test_a_higher_rate_repeats_frames(rate, source, tmp_path):
+    assert jldvideo.score(source, filtered(source, f"fps={rate}", tmp_path / "fast.mp4")).jld == 0
+
+
+def test_the_same_frames_at_another_speed(source, tmp_path):
+    result = jldvideo.score(source, filtered(source, "settb=1/30,setpts=N", tmp_path / "quick.mp4", f"-r 30 {LOSSLESS}"))
+    assert (result.jld, result.frames) == (0, 80)
+
+
+def test_a_long_hole_in_the_timestamps_is_not_a_variable_rate(source, tmp_path):
+    holed = filtered(source, "select='not(between(n,20,55))'", tmp_path / "hole.mkv", f"-fps_mode vfr {LOSSLESS}")
+    with pytest.raises(JldError, match="--overlap"):
+        jldvideo.score(source, holed)
+
+
+def test_unequal_lengths(source, tmp_path):
+    short = ffmpeg(source, "-frames:v 40 -c copy", tmp_path / "short.mp4")
+    for pair in ((source, short), (short, source)):
+        with pytest.raises(JldError, match=r"(40 frames.*has 80|80 frames.*has 40).*--overlap"):
+            jldvideo.score(*pair)
+        result = jldvideo.score(*pair, overlap=True)
+        assert (result.jld, result.frames) == (0, 40)
+
+
+def test_other_content_is_refused_unless_asked(source, tmp_path):
+    write(tmp_path / "other.mp4", scene(80, 256, 144, seed=5), crf=20)
+    with pytest.raises(JldError, match="same content"):
+        jldvideo.score(source, tmp_path / "other.mp4")
+    assert jldvideo.score(source, tmp_path / "other.mp4", align="none").jld > 0.3
+
+
+def test_align_none_does_not_correct(source, tmp_path):
+    late = filtered(source, f"trim=start_frame=2,{RETIME}", tmp_path / "late.mp4")
+    result = jldvideo.score(source, late, align="none")
+    assert result.jld > 0.1 and result.alignment.offset == 0
+
+
+def test_frames_are_weighted_by_how_long_they_show(source, tmp_path):
+    # The first frame is damaged and held for as long as the other 20 together.
+    held = "trim=end_frame=40,select='eq(n,0)+gte(n,20)'"
+    codec = f"-fps_mode vfr {LOSSLESS}"
+    reference = filtered(source, held, tmp_path / "reference.mkv", codec)
+    damaged = filtered(reference, "gblur=2:enable='eq(n,0)'", tmp_path / "damaged.mkv", codec)
+    result = jldvideo.score(reference, damaged, exact=True)
+    assert result.jld == pytest.approx(result.timeline.metrics["jld"][0] * 0.5**0.5, rel=1e-6)
