@@ -52,15 +52,23 @@ def _cubic(distance: np.ndarray) -> np.ndarray:
     return np.where(x < 1, ((a + 2) * x - a - 3) * x * x + 1, np.where(x < 2, a * (((x - 5) * x + 8) * x - 4), 0))
 
 
+class _Scaling(NamedTuple):
+    samples: int
+    extent: float  # The picture's length in samples: half a sample less than `samples` for odd-sized chroma.
+    shown: int
+    reduction: int
+    shift: float = 0.0  # As a share of the length.
+
+
 @lru_cache(maxsize=128)
-def _axis_taps(samples: int, extent: float, shown: int, reduction: int) -> Taps:
-    """`extent` is the picture's length in samples: half a sample less than `samples` for odd-sized chroma."""
+def _axis_taps(scaling: _Scaling) -> Taps:
+    samples, extent, shown, reduction, shift = scaling
     positions = np.arange(shown // reduction * reduction)
-    if extent == shown:
+    if extent == shown and not shift:
         first, weights = positions, np.ones((len(positions), 1))
     else:
         stretch = max(extent / shown, 1)
-        centres = (positions + 0.5) * extent / shown - 0.5
+        centres = (positions + 0.5) * extent / shown - 0.5 + shift * extent
         first = np.floor(centres - 2 * stretch).astype(int) + 1
         weights = _cubic((first[:, None] + np.arange(np.ceil(4 * stretch)) - centres[:, None]) / stretch)
         weights /= weights.sum(1, keepdims=True)
@@ -80,23 +88,27 @@ def mirrored(span: Span, length: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=1024)
-def _window(samples: int, extent: float, shown: int, reduction: int, span: Span, narrow: bool) -> tuple[slice, Taps]:
-    indices, weights = _axis_taps(samples, extent, shown, reduction)
+def _window(scaling: _Scaling, span: Span, narrow: bool) -> tuple[slice, Taps]:
+    indices, weights = _axis_taps(scaling)
     chosen = mirrored(span, len(indices))
     # The same count for every span of this length, so that tiles stack.
-    count = min(samples, int(np.ceil(len(chosen) * reduction * extent / shown)) + indices.shape[1]) if narrow else samples
-    start = min(int(indices[chosen].min()), samples - count)
+    needed = math.ceil(len(chosen) * scaling.reduction * scaling.extent / scaling.shown) + indices.shape[1]
+    count = min(scaling.samples, needed) if narrow else scaling.samples
+    start = min(int(indices[chosen].min()), scaling.samples - count)
     return slice(start, start + count), Taps((indices[chosen] - start).astype(np.int32), weights[chosen])
 
 
 def cut(picture: Picture, region: Region, *, copy: bool) -> Cut:
     """With `copy`, only the samples needed are kept, and the frame can be let go; without, the planes are whole."""
-    height, width = picture.planes[0].shape
     planes, taps = [], []
-    for plane in picture.planes:
-        down, across = (2 ** round(math.log2(full / own)) for full, own in zip((height, width), plane.shape, strict=True))
-        rows, row_taps = _window(plane.shape[0], height / down, region.size[1], region.reduction, region.rows, copy)
-        columns, column_taps = _window(plane.shape[1], width / across, region.size[0], region.reduction, region.columns, copy)
+    for number, plane in enumerate(picture.planes):
+        windows = []
+        for axis, span in enumerate((region.rows, region.columns)):
+            full, own = picture.planes[0].shape[axis], plane.shape[axis]
+            extent = full / 2 ** round(math.log2(full / own))
+            shift = picture.chroma_shift if number and axis else 0.0
+            windows.append(_window(_Scaling(own, extent, region.size[1 - axis], region.reduction, shift), span, copy))
+        (rows, row_taps), (columns, column_taps) = windows
         planes.append(plane[rows, columns].copy() if copy else plane[rows, columns])
         taps.append((row_taps, column_taps))
     return Cut(tuple(planes), tuple(taps), picture.color)

@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 
 from jldvideo.errors import JldError
-from jldvideo.media.integrity import PacketAudit, check_index, damaged
+from jldvideo.media.integrity import CorruptPacket, PacketAudit, check_index, damaged
 from jldvideo.media.location import DECODER_LIMITS, Location
 from jldvideo.media.probe import describe, main_stream
 from jldvideo.media.source import Timed, planar
@@ -34,7 +34,9 @@ class FileSource:
             self.info = describe(name, stream, opening, self.overrides)
             self.first_frame = planar(opening[0])
             self._first_pts = opening[0].best_effort_timestamp
-            self._own_clock = self.info.timed and not self.overrides.rate and self._first_pts is not None
+            # AVI has no times of its own, and those guessed for its reordered frames are wrong.
+            guessed = container.format.name == "avi" and stream.codec_context.has_b_frames
+            self._own_clock = self.info.timed and not (self.overrides.rate or guessed or self._first_pts is None)
         if self.info.duration_s is None and not self.location.pipe:
             self.info = replace(self.info, duration_s=float(self._count_packets() / self.info.rate))
 
@@ -53,7 +55,9 @@ class FileSource:
             check_size(self.name, context.width, context.height)
         context.thread_type = "AUTO"
         context.thread_count = threads
-        context.options = DECODER_LIMITS | ({} if self._film_grain else {"export_side_data": "film_grain"})
+        settings = DECODER_LIMITS | ({} if self._film_grain else {"export_side_data": "film_grain"})
+        # The JPEG decoder would fill a truncated picture with grey, and not flag it.
+        context.options = settings | ({"err_detect": "explode"} if context.name == "mjpeg" else {})
         return stream
 
     def _opening(self, container: InputContainer, stream: av.VideoStream) -> list[av.VideoFrame]:
@@ -100,9 +104,9 @@ class FileSource:
                         yield time_s, planar(frame)
         except av.FFmpegError as error:
             raise damaged(self.name, clock.last_s or start_s, f"it cannot be decoded ({error.strerror})") from error
-        except _CorruptPacket as error:
+        except CorruptPacket as error:
             raise damaged(self.name, clock.last_s or start_s, "a frame is cut short or corrupt") from error
-        if cause := audit.shortfall(self.location.size_bytes, frame_s):
+        if cause := audit.shortfall(self.location.head, self.location.size_bytes, frame_s):
             raise damaged(self.name, clock.last_s or start_s, cause)
 
     def _decode(
@@ -111,8 +115,6 @@ class FileSource:
         for packet in packets:
             audit.see(packet)
             if packet.stream.index == stream.index:
-                if packet.is_corrupt:
-                    raise _CorruptPacket
                 yield from stream.decode(packet)
 
     def _seconds(self, stream: av.VideoStream, pts: int | None) -> float | None:
@@ -140,10 +142,6 @@ class FileSource:
                 # On the way to the wanted frame, only frames that others refer to need decoding.
                 context.skip_frame = "NONREF" if packet.pts is not None and packet.pts < wanted else "DEFAULT"
             yield packet
-
-
-class _CorruptPacket(Exception):
-    pass
 
 
 class _Clock:

@@ -26,6 +26,19 @@ def check_index(name: str, container: InputContainer, stream: av.VideoStream, si
         raise damaged(name, time_s, "the file is truncated")
 
 
+def _declared_bytes(head: bytes) -> int:
+    """The length that a Matroska or AVI file gives itself, or 0."""
+    if head.startswith(b"RIFF") and head[4:8] != b"\xff" * 4:
+        return int.from_bytes(head[4:8], "little") + 8
+    segment = head.find(b"\x18\x53\x80\x67\x01", 0, 128)  # With an eight-byte length; all ones for a live stream.
+    length = head[segment + 5 : segment + 12]
+    return segment + 12 + int.from_bytes(length, "big") if segment > 0 and length != b"\xff" * 7 else 0
+
+
+class CorruptPacket(Exception):
+    pass
+
+
 class PacketAudit:
     """Follows the packets of all streams, and compares what arrived with what the file promised."""
 
@@ -35,9 +48,12 @@ class PacketAudit:
         self._format = container.format.name
         self._end_byte = 0
         self._end_s = 0.0
+        self._flagged = 0  # Video packets since a corrupt one.
         self.skipped_bytes = False  # Matroska resumes at the next cluster after damage.
 
     def see(self, packet: av.Packet) -> None:
+        if packet.stream.index == self._stream.index:
+            self._check_flag(packet)
         if packet.pos is not None and packet.size:
             if "matroska" in self._format and self._end_byte:
                 self.skipped_bytes |= packet.pos - self._end_byte > _MATROSKA_OVERHEAD_BYTES
@@ -46,8 +62,22 @@ class PacketAudit:
         if packet.pts is not None and packet.time_base:
             self._end_s = max(self._end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
 
-    def shortfall(self, size_bytes: int, frame_s: float) -> str | None:
+    def _check_flag(self, packet: av.Packet) -> None:
+        """Joined transport streams are flagged too, just before the keyframe at which they join."""
+        if packet.is_corrupt:
+            self._flagged = self._flagged or 1
+            self.skipped_bytes = True
+        elif packet.is_keyframe:
+            self._flagged = 0
+        elif self._flagged:
+            self._flagged += 1
+        if self._flagged and (self._format != "mpegts" or self._flagged > 2 or not packet.size):
+            raise CorruptPacket
+
+    def shortfall(self, head: bytes, size_bytes: int, frame_s: float) -> str | None:
         """At the end of the file: what is missing, if anything."""
+        if _declared_bytes(head) > size_bytes:
+            return "the file is truncated"
         if self._format == "mpegts" and all(size_bytes % size for size in _TS_PACKET_SIZES):
             return "the file is truncated in the middle of a packet"
         if self._format in ("yuv4mpegpipe", "rawvideo", "dv") and self._end_byte < size_bytes:
@@ -58,6 +88,4 @@ class PacketAudit:
                 promised_s += (self._container.start_time or 0) / av.time_base - 0.5
             if self._end_s < promised_s - _SLACK_S - frame_s:
                 return f"the file is truncated; its header promises {promised_s:.2f} s"
-        if self._format == "avi" and self._end_s < self._stream.frames * (self._stream.time_base or 0) - 0.5:
-            return f"the file is truncated; its header promises {self._stream.frames} frames"
         return None

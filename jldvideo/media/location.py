@@ -28,6 +28,7 @@ class Location:
         self.path = Path(name)
         self.pipe: Pipe | None = None
         self.overrides = overrides
+        self.head = b""
         self._nvdec = options.nvdec
         self._format: str | None = None
         # No playlist or concat list may make FFmpeg open anything but local files.
@@ -55,7 +56,7 @@ class Location:
 
     def _check_file(self) -> None:
         with self.path.open("rb") as file:
-            head = file.read(1024)
+            self.head = head = file.read(1024)
             if not head:
                 raise JldError(f"{self.name}: is empty")
             if any(mark in head for mark in _PLAYLIST_MARKS):

@@ -36,6 +36,7 @@ class Reader:
                         return
                     thumbnail = thumbnailer(picture)
                     self.track.append(picture.time_s, thumbnail.signature)
+                    self.track.sizes.add(picture.planes[0].shape)
                     self._queue.put(Seen(picture, thumbnail))
             self._queue.put(None)
         except Exception as error:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from jldvideo.errors import JldError
 from jldvideo.media.geometry import common_picture
 from jldvideo.media.interlace import common_scan
+from jldvideo.media.siting import common_siting
 from jldvideo.media.source import Source
 from jldvideo.media.view import View
 from jldvideo.options import Options, check_size, parse_display
@@ -36,6 +37,7 @@ class Match:
 def reconcile(reference: Source, distorted: Source, options: Options) -> Match:
     views = _common_color(View.of(reference), distorted)
     views = common_picture(*common_scan(*views))
+    views = views[0], common_siting(*views)
     size = display_size(views[0], options.display)
     notes = [note for side, view in zip(_SIDES, views, strict=True) for note in _notes(side, view, size)]
     notes += _color_notes(*views)

@@ -15,6 +15,7 @@ class Track:
     def __init__(self, rate: float) -> None:
         self.frame_s = 1 / rate
         self._times = array("d")
+        self.sizes: set[tuple[int, ...]] = set()
         self._cells = 0
         self._store = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._store.close)

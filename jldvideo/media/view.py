@@ -25,6 +25,7 @@ class Picture:
     frame: av.VideoFrame
     color: Color
     planes: tuple[np.ndarray, ...]  # Views of the decoder's own memory: never write to them.
+    chroma_shift: float
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class View:
     color: Color  # Stands in for the tags that frames lack.
     crop: Box | None = None
     deinterlace: str | None = None  # bwdif's mode: send_frame or send_field.
+    chroma_shift: float = 0.0  # To the left, as a share of the width.
 
     @classmethod
     def of(cls, source: Source) -> "View":
@@ -74,7 +76,7 @@ class View:
             check_size(self.source.name, first[1].width, first[1].height)
             color = self._color_of(first[1])
             for time_s, frame in self._filtered(first[1], chain([first], run)):  # noqa: B031
-                yield Picture(index, time_s, frame, color, planes_of(frame))
+                yield Picture(index, time_s, frame, color, planes_of(frame), self.chroma_shift)
                 index += 1
 
     def _color_of(self, frame: av.VideoFrame) -> Color:

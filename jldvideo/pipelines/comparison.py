@@ -111,6 +111,9 @@ def _confirm_pairing(comparison: Comparison, lane: Lane, options: Options) -> bo
     comparison.alignment, slips = check_lengths(match.names, *lane.tracks, pairing, options.overlap)
     comparison.pairing = pairing
     comparison.notes += slips + notes
+    for side, track in zip(("reference", "encode"), lane.tracks, strict=True):
+        if len(track.sizes) > 1:
+            comparison.notes.append(f"The {side} changes size in mid-stream; each frame was scaled to the display.")
     confirmed = np.array_equal(pairing.reference_of, lane.used)
     if not confirmed:
         comparison.baselines = {}

@@ -76,6 +76,7 @@ def _reading(view: View) -> dict[str, Any]:
         "color": vars(view.color).copy(),
         "crop": view.crop and list(view.crop),
         "deinterlace": view.deinterlace,
+        "chroma_shift": view.chroma_shift,
         "overrides": view.source.overrides.given(),
     }
 

@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pytest
 import torch
@@ -48,6 +49,15 @@ def test_grey_is_read_at_full_range(source, tmp_path):
         assert jldvideo.score(grey, ffmpeg(grey, f"-pix_fmt {layout}", tmp_path / f"{layout}.png")).jld < 1e-5
 
 
+@pytest.mark.parametrize("siting", ["left", "center"])
+def test_chroma_siting_is_found_from_the_pictures(siting, source, tmp_path):
+    full = filtered(source, "scale=128:72,format=yuv444p10le", tmp_path / "444.mkv", FFV1)
+    steps = f"zscale=chromal={siting}:filter=bicubic,format=yuv420p10le"
+    result = jldvideo.score(full, filtered(full, steps, tmp_path / "420.mkv", FFV1))
+    assert bool(result.provenance["distorted"]["chroma_shift"]) == (siting == "left")
+    assert result.jld < 0.015
+
+
 def test_more_bits_of_the_same_values_score_zero(source, tmp_path):
     assert jldvideo.score(source, filtered(source, "format=yuv420p10le", tmp_path / "ten.mp4")).jld == 0
 
@@ -86,8 +96,6 @@ def test_hdr_has_its_own_scale_and_meets_only_its_like(source, tmp_path):
 def test_film_grain_can_be_switched_off(source, tmp_path):
     noisy = filtered(source, "noise=alls=20:allf=t", tmp_path / "noisy.mp4")
     grainy = tmp_path / "grainy.mkv"
-    import av
-
     with av.open(noisy) as reader, av.open(grainy, "w") as writer:
         stream = writer.add_stream("libsvtav1", 25, {"svtav1-params": "film-grain=40:film-grain-denoise=1", "preset": "10"})
         stream.width, stream.height = 256, 144
@@ -99,7 +107,8 @@ def test_film_grain_can_be_switched_off(source, tmp_path):
 
 @pytest.mark.parametrize("size", [(256, 144), (400, 225), (150, 84)])
 @pytest.mark.parametrize("reduction", [1, 2, 4])
-def test_a_tile_equals_that_part_of_the_whole(size, reduction, source):
+def test_a_tile_equals_that_part_of_the_whole(size, reduction, source, tmp_path):
+    source = filtered(source, "eq=contrast=0.5:saturation=0.5", tmp_path / "unclipped.mkv", FFV1)
     width, height = size[0] // reduction, size[1] // reduction
     full = torch.from_numpy(rendered(source, Region(size, 1, (0, size[1]), (0, size[0])))).permute(2, 0, 1)
     whole = torch.nn.functional.avg_pool2d(full, reduction).permute(1, 2, 0).numpy()

@@ -52,7 +52,7 @@ def test_another_shape_is_never_stretched(source, tmp_path):
     squeezed = filtered(source, "scale=160:144,setsar=1", tmp_path / "squeezed.mp4")
     with pytest.raises(JldError, match=r"160x144.*256x144"):
         jldvideo.score(source, squeezed)
-    anamorphic = filtered(source, "scale=160:144", tmp_path / "anamorphic.mp4")
+    anamorphic = filtered(source, "scale=160:144,setsar=8/5", tmp_path / "anamorphic.mp4")
     assert jldvideo.score(source, squeezed, dist_as="sar=8:5").jld == jldvideo.score(source, anamorphic).jld
 
 
@@ -82,8 +82,9 @@ def test_a_size_change_in_mid_stream(source, tmp_path):
 
 
 def test_an_odd_size(source, tmp_path):
-    odd = filtered(source, "format=yuv444p,crop=255:143:0:0", tmp_path / "odd.mkv", "-c:v ffv1")
-    assert jldvideo.score(odd, ffmpeg(odd, "-pix_fmt yuv420p -c:v ffv1", tmp_path / "420.mkv")).jld < 0.02
+    odd = filtered(source, "crop=255:143:0:0:exact=1", tmp_path / "odd.mkv", "-c:v ffv1")
+    assert jldvideo.score(odd, source).jld == 0
+    assert jldvideo.score(odd, filtered(odd, "scale=254:142", tmp_path / "even.mp4")).jld < 0.05
 
 
 @pytest.mark.parametrize("scan", ["tff", "bff"])
