@@ -1,5 +1,6 @@
 """VMAF and PSNR, by libvmaf, on frames that are already paired."""
 
+import gc
 import json
 import re
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.filter import Graph
+from av.filter.context import FilterContext
 
 from jldvideo.errors import JldError
 from jldvideo.media.color import Color
@@ -93,6 +95,7 @@ class _Run:
         }
         self._converters: dict[tuple[object, ...], Chain] = {}
         self._graph: Graph | None = None
+        self._nodes: list[FilterContext] = []
         self._count = 0
 
     def _converted(self, picture: Picture) -> av.VideoFrame:
@@ -109,26 +112,32 @@ class _Run:
     def push(self, reference: Picture, distorted: Picture) -> None:
         frames = [self._converted(distorted), self._converted(reference)]
         try:
-            if self._graph is None:
-                self._graph = Graph()
-                self._inputs = [add_chain(self._graph, frame, [])[0] for frame in frames]
-                metric, self._sink = self._graph.add("libvmaf", **self._options), self._graph.add("buffersink")
-                for pad, node in enumerate(self._inputs):
-                    node.link_to(metric, 0, pad)
-                metric.link_to(self._sink)
-                self._graph.configure()
-            for node, frame in zip(self._inputs, frames, strict=True):
-                node.push(frame)
-            list(drain(self._sink))
+            if not self._nodes:
+                self._build(frames)
+            self._feed(frames)
         except av.FFmpegError as error:
             raise JldError(f"{self._name}: libvmaf failed on it with {self._models[0]} ({error.strerror})") from error
         self._count += 1
 
+    def _build(self, frames: list[av.VideoFrame]) -> None:
+        self._graph = graph = Graph()
+        inputs = [add_chain(graph, frame, [])[0] for frame in frames]
+        metric, sink = graph.add("libvmaf", **self._options), graph.add("buffersink")
+        for pad, node in enumerate(inputs):
+            node.link_to(metric, 0, pad)
+        metric.link_to(sink)
+        graph.configure()
+        self._nodes = [*inputs, sink]
+
+    def _feed(self, frames: Sequence[av.VideoFrame | None]) -> None:
+        for node, frame in zip(self._nodes, frames, strict=False):
+            node.push(frame)
+        list(drain(self._nodes[-1]))
+
     def finish(self) -> dict[str, np.ndarray]:
-        for node in self._inputs:
-            node.push(None)
-        list(drain(self._sink))
-        del node
+        if not self._count:
+            return {}
+        self._feed([None, None])
         self._free_graph()
         frames = json.loads(self._log.read_bytes())["frames"] if self._log.exists() else []
         self.close()
@@ -140,7 +149,8 @@ class _Run:
         """libvmaf writes its log only when the graph is freed."""
         if self._graph is not None:
             self._graph = None
-            del self._inputs, self._sink
+            self._nodes.clear()
+            gc.collect()  # A graph and its nodes refer to each other.
 
     def close(self) -> None:
         self._free_graph()

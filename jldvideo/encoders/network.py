@@ -5,6 +5,7 @@ products are linear, so they take the differences as they are, and rounding in l
 proportional to the difference rather than to the picture. With `[x]` alone this is the plain network.
 """
 
+import platform
 from collections.abc import Callable
 from functools import partial
 
@@ -18,6 +19,7 @@ from jldvideo.encoders.weights import Checkpoint, fingerprint
 from jldvideo.errors import JldError
 
 Carried = list[Tensor]
+_HAS_ONEDNN = platform.machine() in ("x86_64", "AMD64") and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def _swiglu(values: Tensor) -> Tensor:
@@ -54,8 +56,16 @@ class Linear(nn.Module):
 
     def forward(self, values: Carried) -> Carried:
         reference, *differences = (value.to(self.weight.dtype) for value in values)
-        first = functional.linear(reference, self.weight, self.bias)
-        return [first, *(functional.linear(difference, self.weight) for difference in differences)]
+        first = _product(reference, self.weight, self.bias)
+        return [first, *(_product(difference, self.weight, None) for difference in differences)]
+
+
+def _product(values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if _HAS_ONEDNN and values.is_cpu and values.dtype == torch.float32 and torch.is_inference_mode_enabled():
+        # torch would send float32 to MKL, which runs at half of oneDNN's speed on AMD processors.
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(values, weight, bias, "none", [], "")
+        return product
+    return functional.linear(values, weight, bias)
 
 
 class FoldedBlock(nn.Module):

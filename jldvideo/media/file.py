@@ -11,7 +11,7 @@ from av.container import InputContainer
 from jldvideo.errors import JldError
 from jldvideo.media.integrity import CorruptPacket, PacketAudit, check_index, damaged
 from jldvideo.media.location import DECODER_LIMITS, Location
-from jldvideo.media.probe import describe, main_stream
+from jldvideo.media.probe import describe, main_stream, may_be_still
 from jldvideo.media.source import Timed, planar
 from jldvideo.options import Options, Overrides, check_size
 
@@ -62,7 +62,7 @@ class FileSource:
 
     def _opening(self, container: InputContainer, stream: av.VideoStream) -> list[av.VideoFrame]:
         try:
-            opening = list(islice(container.decode(stream), 2))
+            opening = list(islice(container.decode(stream), 2 if may_be_still(container) else 1))
         except av.FFmpegError as error:
             cause = f"it cannot be decoded, or is larger than the limit of 8K ({error.strerror})"
             raise damaged(self.name, 0, cause) from error

@@ -19,6 +19,7 @@ def cores(options: Options) -> int:
 def open_source(given: Any, role: str, overrides: str, options: Options) -> Source:
     """`role` names frames in memory, which have no name of their own."""
     if isinstance(given, str | os.PathLike):
-        threads = min(cores(options), _MOST_DECODER_THREADS)
+        # One thread more than cores keeps them busy while a frame waits for the one that it refers to.
+        threads = min(cores(options) + (cores(options) > 1), _MOST_DECODER_THREADS)
         return FileSource(os.fspath(given), Overrides.parse(overrides), options, threads)
     return ArraySource(f"<{role}>", given, Overrides.parse(overrides))

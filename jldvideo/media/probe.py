@@ -73,7 +73,7 @@ def _upright(name: str, frame: av.VideoFrame, overrides: Overrides) -> tuple[Fil
 
 
 def describe(name: str, stream: av.VideoStream, opening: list[av.VideoFrame], overrides: Overrides) -> StreamInfo:
-    """From the stream's header and its first two frames."""
+    """From the stream's header and its first frame, or first two where it `may_be_still`."""
     container, first = stream.container, opening[0]
     assert isinstance(container, InputContainer)
     upright = _upright(name, first, overrides)
@@ -81,7 +81,6 @@ def describe(name: str, stream: av.VideoStream, opening: list[av.VideoFrame], ov
     aspect = parse_ratio("sar", overrides.sar) if overrides.sar else Fraction(stream.sample_aspect_ratio or 1)
     if upright and upright[0][0] == "transpose":
         width, height, aspect = height, width, 1 / aspect
-    pictures = container.format.name == "image2" or container.format.name.endswith("_pipe")
     rate = Fraction(stream.guessed_rate or stream.average_rate or DEFAULT_RATE)
     scan = "progressive"
     if first.interlaced_frame:
@@ -100,14 +99,19 @@ def describe(name: str, stream: av.VideoStream, opening: list[av.VideoFrame], ov
         upright=upright,
         color=tagged(planar(first), overrides),
         rate=rate,
-        timed=bool(overrides.rate) or not (pictures or first.pts is None),
+        timed=bool(overrides.rate) or not (_holds_pictures(container) or first.pts is None),
         duration_s=duration_s,
-        still=len(opening) == 1 and (pictures or stream.codec_context.name == "gif" or "avif" in _brands(container)),
+        still=len(opening) == 1 and may_be_still(container),
         scan=overrides.scan or scan,
         has_alpha=any(component.is_alpha for component in first.format.components),
         codec=stream.codec_context.codec.canonical_name,
     )
 
 
-def _brands(container: InputContainer) -> str:
-    return container.metadata.get("compatible_brands", "")
+def _holds_pictures(container: InputContainer) -> bool:
+    return container.format.name == "image2" or container.format.name.endswith("_pipe")
+
+
+def may_be_still(container: InputContainer) -> bool:
+    heif = "mif1" in container.metadata.get("compatible_brands", "")
+    return _holds_pictures(container) or container.format.name == "gif" or heif

@@ -27,12 +27,16 @@ class Thumbnail:
 class Shrinker:
     """Averages planes of one size down to another. Holds scaler state, so it belongs to one thread."""
 
-    def __init__(self, size: tuple[int, int]) -> None:
+    def __init__(self, size: tuple[int, int], rows_per_cell: int | None = None) -> None:
+        """With `rows_per_cell`, rows beyond that many are skipped."""
+        self._rows_per_cell = rows_per_cell
         self.size = (max(size[0], 1), max(size[1], 1))
         self._scaler = VideoReformatter()
 
     def __call__(self, plane: np.ndarray, depth: int) -> np.ndarray:
         """As 16 bits."""
+        if self._rows_per_cell and (step := len(plane) // (self.size[1] * self._rows_per_cell)) > 1:
+            plane = plane[step // 2 :: step]
         frame = av.VideoFrame.from_numpy_buffer(plane, "gray" if depth == 8 else "gray16le")
         small = self._scaler.reformat(frame, *self.size, "gray16le", interpolation=Interpolation.AREA, threads=1)
         return planes_of(small)[0]
@@ -66,7 +70,7 @@ class Thumbnailer:
     def __init__(self, size: tuple[int, int]) -> None:
         width, height = size
         self._luma = Shrinker((width // CELL, height // CELL))
-        self._chroma = Shrinker((width // CHROMA_CELL, height // CHROMA_CELL))
+        self._chroma = Shrinker((width // CHROMA_CELL, height // CHROMA_CELL), rows_per_cell=2)
         self._step = max(1, round(math.sqrt(width * height / _SIGNATURE_CELLS) / CELL))
         self._step = min(self._step, *self._luma.size)
 

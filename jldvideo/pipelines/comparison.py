@@ -135,7 +135,8 @@ def _settle(comparison: Comparison, tally: Tally, weights: list[int], goal: floa
 def larger_plan(plan: Plan, tally: Tally, found: Estimate, goal: float) -> Plan:
     factor = float(np.clip(1.3 * found.excess(goal) ** 2, 1.5, 16))
     guide_total = sum(tally.regressors(level)[:, 1].sum() for level in range(tally.levels))
-    return plan.enlarged(factor, found.variances, len(tally.durations), guide_total)
+    counts = np.bincount([sample.level for sample in found.samples], minlength=tally.levels)
+    return plan.enlarged(factor, found.variances, counts, len(tally.durations), guide_total)
 
 
 def _rereadable(match: Match) -> bool:

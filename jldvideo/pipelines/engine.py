@@ -1,10 +1,12 @@
 """Scoring in the background: torch loads while the first frames decode, and tiles are gathered into batches."""
 
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +24,7 @@ Deliver = Callable[[np.ndarray], None]  # Takes a map of d^2: (times, rows, colu
 _BATCH_TILES = 8
 _MOST_WORKERS = 8  # More would only queue for the interpreter.
 _WAITING_BYTES = 96 * 2**20
+_LARGE_BLOCK_BYTES = 31 * 2**20
 
 
 @dataclass
@@ -34,6 +37,14 @@ class Task:
     @property
     def size_bytes(self) -> int:
         return sum(plane.nbytes for frames in self.cuts for cut in frames for plane in cut.planes)
+
+
+def preload() -> None:
+    """Start importing torch, which takes a second, while the files are probed."""
+    # glibc maps large blocks afresh each time, until it has seen a larger one freed: a third of the time in page faults.
+    np.empty(_LARGE_BLOCK_BYTES, np.uint8)
+    if "torch" not in sys.modules:
+        threading.Thread(target=import_module, args=("torch",)).start()
 
 
 class Engine:
@@ -52,7 +63,7 @@ class Engine:
         self._running: deque[tuple[Future[None], int]] = deque()
         self._running_bytes = 0
         arguments = (lens, variant, options.weights, options.device, precision)
-        threading.Thread(target=self._load, args=arguments, daemon=True).start()
+        threading.Thread(target=self._load, args=arguments).start()
 
     def _load(self, lens: Lens, variant: Variant, weights: str | None, device: str, precision: str) -> None:
         try:

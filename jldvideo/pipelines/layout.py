@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +19,9 @@ from jldvideo.sampling.prescreen import TileMeans
 
 # Attention over a whole frame takes time in the square of its area.
 MAX_WHOLE_FRAME_PIXELS = 4096 * 2176
-_SMALL_TILES, _LARGE_TILES = 512, 48  # A first sample, for a 2% interval.
+# A catalog scores a title this long in parts, so its sample may not depend on how earlier frames turned out.
+SPLIT_FRAMES = 16384
+_SMALL_TILES, _LARGE_TILES = 352, 48  # A first sample, for a 2% interval.
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,13 @@ class Layout:
     def plan(self, frames: int | None, goal: float, seed: int) -> Plan:
         small = self.variant.tile_patches is not None and self.variant.frames == 1
         tiles = max((_SMALL_TILES if small else _LARGE_TILES) * (0.02 / goal) ** 2, 96 if small else 24)
+        tiles *= 2 if frames and frames >= SPLIT_FRAMES else 1
         windows = frames and -(-frames // self.variant.frames)
         shares = np.concatenate([level.shares for level in self.levels])
         plan = Plan.first([level.shape for level in self.levels], shares, windows, tiles, seed)
-        return plan.everything() if windows and sum(plan.budgets) > 0.6 * windows * len(shares) else plan
+        if windows and sum(plan.budgets) > 0.6 * windows * len(shares):
+            return plan.everything()
+        return replace(plan, goal=goal) if frames and frames < SPLIT_FRAMES else plan
 
     @cached_property
     def tile_means(self) -> TileMeans:

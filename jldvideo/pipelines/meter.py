@@ -86,6 +86,10 @@ class Meter:
         if self.plan.exhaustive:
             self._measure_all(window, self.tally.add_window(pairs, duration, np.zeros(2 * len(self._layout.levels))), duration)
             return
+        if self._chooser.wants_review(window.number):
+            self._orders.send()
+            self._orders.engine.finish()
+            self._chooser.review(window.number, self._layout.weights)
         guesses = sum(self._orders.guesses(pair) * (pair.duration / durations.sum()) for pair in counted)
 
         def keep(sample: Sample) -> Task:

@@ -15,7 +15,7 @@ from jldvideo.media.inputs import open_source
 from jldvideo.media.reconcile import Match, reconcile
 from jldvideo.options import Options
 from jldvideo.pipelines.comparison import Comparison, compare
-from jldvideo.pipelines.engine import Engine
+from jldvideo.pipelines.engine import Engine, preload
 from jldvideo.pipelines.layout import Layout
 from jldvideo.pipelines.meter import Orders
 from jldvideo.pipelines.skim import skim
@@ -88,6 +88,7 @@ def score_each(
         options = replace(options, display="1080p")
     if options.wants_vmaf:
         model_names(options.vmaf_models, (1, 1))
+    preload()
     source = open_source(reference, "reference", options.ref_as, options)
     results: dict[int, Result | JldError] = {}
     groups: dict[object, dict[int, Match]] = {}

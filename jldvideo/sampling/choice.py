@@ -2,15 +2,19 @@
 
 import heapq
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Generic, TypeVar
 
 import numpy as np
 
+from jldvideo.sampling.estimate import estimate
 from jldvideo.sampling.plan import Plan
 from jldvideo.sampling.tally import Sample, Tally
 
 Pixels = TypeVar("Pixels")
 SUSPECT_WINDOWS = 32  # One suspect at most from each run of this many windows.
+_FEWEST_TO_REVIEW = 4
+_AIM = 0.75  # Short of the variance allowed, since a miss costs a second pass.
 
 
 class Chooser(Generic[Pixels]):
@@ -19,9 +23,32 @@ class Chooser(Generic[Pixels]):
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.tally = Tally(len(plan.shapes))
+        self._reviews = {plan.windows * part // 8 for part in (2, 4, 6)}
+        self._density = 1.0
+        self._sparseness = 0.0  # The sum of 1 / density over the windows so far.
         self._starts = np.flatnonzero(np.diff(plan.levels, prepend=-1))
         self._reserve: list[tuple[float, int, int, Sample, Pixels | None]] = []
         self._suspects: dict[int, tuple[Sample, Pixels | None]] = {}
+
+    def wants_review(self, window: int) -> bool:
+        return self.plan.goal is not None and window >= _FEWEST_TO_REVIEW and window in self._reviews
+
+    def review(self, window: int, weights: list[int]) -> None:
+        """With the tiles so far scored: set the density at which the rest will meet the goal in this pass.
+
+        A tile's chance still depends only on what came before it, so the estimate stays unbiased.
+        """
+        assert self.plan.goal is not None
+        if not self._sparseness:
+            return
+        found = estimate(self.tally, replace(self.plan, reserve=0, suspects=0), weights)
+        seen, left = len(self.tally.durations), self.plan.windows - window
+        # Variances, as shares of what the whole title may have.
+        allowed = (self.plan.goal * found.mean * (seen + left) / seen) ** 2  # Twice the error, half of it in the root.
+        used = min(float(found.variances.sum()) / allowed, 100) if allowed else 0
+        coming = used / self._sparseness * left
+        # Early estimates are rough, so early steps are small.
+        self._density = float(np.clip(coming / max(_AIM - used, 0.1), 1, 2 ** (4 * seen / (seen + left))))
 
     def choose(
         self,
@@ -37,8 +64,9 @@ class Chooser(Generic[Pixels]):
         guides = sizes * guesses
         totals = np.add.reduceat(np.stack([guides, sizes * np.sqrt(guesses)], 1), self._starts)
         row = self.tally.add_window(pairs, duration, totals)
+        self._sparseness += 1 / self._density
         ranks, draws = plan.draws(window)
-        chances = np.maximum(plan.chances(window, duration), guides / plan.certain_above)
+        chances = np.maximum(plan.chances(window, duration) * self._density, guides / plan.certain_above)
         made: dict[int, tuple[Sample, Pixels | None]] = {}
 
         def entry(tile: int, now: bool = False) -> tuple[Sample, Pixels | None]:

@@ -44,27 +44,28 @@ class Plan:
     seed: int
     reserve: int  # Further tiles, drawn in proportion to the prescreen.
     suspects: int
+    goal: float | None = None  # If set, a pass that is heading for a wider interval samples the rest more densely.
     certain_above: float = math.inf  # A tile's chance is at least its prescreen value over this.
 
     @classmethod
     def first(
         cls, shapes: list[tuple[int, int]], shares: np.ndarray, windows: int | None, tiles: float, seed: int
     ) -> "Plan":
-        """`tiles` suits a ten-second clip. Longer titles get more, since reading them twice would cost more."""
         # Rounded, so that headers which differ by a frame give the same sample.
         rounded = round(2 ** (round(4 * math.log2(windows or _USUAL_WINDOWS)) / 4))
-        total = tiles * max(rounded / _USUAL_WINDOWS, 1) ** (1 / 3)
+        # `tiles` suits a ten-second clip. Longer titles get more, since reading them twice would cost more.
+        total = tiles * max(rounded / _USUAL_WINDOWS, 1) ** (1 / 4)
         allotted = _LEVEL_SHARES[: len(shapes)]
         budgets = tuple(total * share / sum(allotted) for share in allotted)
         reserve = int(min(96, tiles / 4))
         return cls(tuple(shapes), shares, rounded, budgets, seed, reserve, suspects=min(5, reserve // 3))
 
     def everything(self) -> "Plan":
-        return replace(self, budgets=(math.inf,) * len(self.budgets), reserve=0, suspects=0)
+        return replace(self, budgets=(math.inf,) * len(self.budgets), reserve=0, suspects=0, goal=None)
 
-    def enlarged(self, factor: float, variances: np.ndarray, windows: int, guide_total: float) -> "Plan":
-        """About `factor` times less variance, with the new tiles going to the levels that vary most."""
-        budgets = np.array(self.budgets) * windows / self.windows
+    def enlarged(self, factor: float, variances: np.ndarray, counts: np.ndarray, windows: int, guide_total: float) -> "Plan":
+        """About `factor` times less variance than `counts` tiles gave, with the new tiles going to the levels that vary most."""
+        budgets = np.maximum(np.array(self.budgets) * windows / self.windows, counts)
         if np.isfinite(variances).all() and variances.sum() > 0:
             spreads = np.sqrt(variances * budgets)
             budgets = np.maximum(budgets, factor * spreads * spreads.sum() / variances.sum())
@@ -73,7 +74,7 @@ class Plan:
         if budgets.sum() > 0.6 * windows * len(self.shares):
             return self.everything()
         certain_above = guide_total / (budgets.sum() / 2) or math.inf
-        return replace(self, windows=windows, budgets=tuple(budgets), certain_above=certain_above)
+        return replace(self, windows=windows, budgets=tuple(budgets), goal=None, certain_above=certain_above)
 
     @property
     def exhaustive(self) -> bool:
