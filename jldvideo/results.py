@@ -36,6 +36,14 @@ class Timeline:
     # `jld` where every tile was scored; otherwise `jld_estimated`, which is inferred from the prescreen.
     metrics: dict[str, np.ndarray]
 
+    @property
+    def jld(self) -> np.ndarray:
+        """Measured or estimated, whichever there is."""
+        return self.metrics["jld" if "jld" in self.metrics else "jld_estimated"]
+
+    def position_of(self, reference_frame: int) -> int:
+        return int(np.searchsorted(self.reference_frames, reference_frame))
+
 
 @dataclass(frozen=True)
 class Result:

@@ -76,7 +76,7 @@ def score(
         if fail_above is not None and result.jld > fail_above:
             warn(f"{result.distorted}: JLD {result.jld:.4f} is above the limit of {fail_above:g}")
             status = max(status, 1)
-    outputs.finish()
+    outputs.finish([str(result) for result in results if isinstance(result, JldError)])
     raise Exit(status)
 
 

@@ -30,6 +30,10 @@ class Match:
         return self.reference.source.info.still and self.distorted.source.info.still
 
     @property
+    def rereadable(self) -> bool:
+        return self.reference.source.rereadable and self.distorted.source.rereadable
+
+    @property
     def trust_times(self) -> bool:
         return self.reference.source.info.timed and self.distorted.source.info.timed
 

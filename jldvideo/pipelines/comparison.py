@@ -78,7 +78,7 @@ def compare(comparisons: list[Comparison], orders: Orders, options: Options, on_
                     raise JldError(str(lane.error)) from lane.error
                 if (comparison.pairing or _confirm_pairing(comparison, lane, options)) and meter:
                     _settle(comparison, meter.tally, orders.layout.weights, options.goal)
-                elif not _rereadable(comparison.match):
+                elif not comparison.match.rereadable:
                     raise JldError(
                         f"{comparison.match.names[1]}: needs a second pass ({' '.join(comparison.notes)}), but a pipe "
                         "was too long to keep. Score it from a file"
@@ -125,7 +125,7 @@ def _settle(comparison: Comparison, tally: Tally, weights: list[int], goal: floa
     found = estimate(tally, comparison.plan, weights)
     if found.excess(goal) <= 1:
         comparison.outcome = tally, found
-    elif _rereadable(comparison.match):
+    elif comparison.match.rereadable:
         comparison.plan = larger_plan(comparison.plan, tally, found, goal)
     else:
         comparison.notes.append("The interval is wider than asked, since a pipe was too long to read again.")
@@ -137,7 +137,3 @@ def larger_plan(plan: Plan, tally: Tally, found: Estimate, goal: float) -> Plan:
     guide_total = sum(tally.regressors(level)[:, 1].sum() for level in range(tally.levels))
     counts = np.bincount([sample.level for sample in found.samples], minlength=tally.levels)
     return plan.enlarged(factor, found.variances, counts, len(tally.durations), guide_total)
-
-
-def _rereadable(match: Match) -> bool:
-    return match.reference.source.rereadable and match.distorted.source.rereadable
