@@ -9,6 +9,13 @@ from pathlib import Path
 from jldvideo.errors import JldError
 
 
+def data_folder() -> Path:
+    """Where the user's lenses and cached scores are kept."""
+    from platformdirs import user_data_path
+
+    return Path(os.environ.get("JLDVIDEO_HOME") or user_data_path("jldvideo"))
+
+
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `target` only if the block finishes."""

@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 from hypothesis import settings
 
@@ -41,3 +44,52 @@ def long_source(media):
 @pytest.fixture(scope="session")
 def encode(source, media):
     return ffmpeg(source, "-c:v libx264 -crf 30", media / "encode.mp4")
+
+
+@pytest.fixture(scope="session")
+def video_lens(media, source, source60):
+    """A space-time lens, fitted on a tiny VideoMAE with random weights."""
+    import jldvideo
+    from tests.checkpoints import save_random
+
+    save_random("videomae", media / "videomae")
+    jldvideo.fit([source, source60], media / "videomae", probes=2).save(media / "video.safetensors")
+    return media / "video.safetensors"
+
+
+@pytest.fixture(scope="session")
+def long_encode(long_source, media):
+    return ffmpeg(long_source, "-c:v libx264 -crf 30 -g 50 -preset veryfast", media / "long_encode.mp4")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not path and not os.environ.get("JLDVIDEO_REQUIRE_BROWSER"):
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a report, and afterwards checks that it logged no error, fetched nothing and fitted the window."""
+    trouble, pages = [], []
+
+    def open_page(path, width=1200):
+        page = browser.new_page(viewport={"width": width, "height": 900})
+        page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+        page.on("pageerror", trouble.append)
+        page.on("dialog", trouble.append)
+        page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
+        page.goto(path.as_uri())
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        page.close()
+    assert trouble == []

@@ -29,6 +29,7 @@ class Checkpoint:
         else:
             folder = _download(self.name, revision or REVISIONS.get(self.name))
             self.revision = folder.name
+        self.folder = folder
         try:
             config = json.loads((folder / "config.json").read_bytes())
             self._file = safe_open(folder / "model.safetensors", framework="pt")

@@ -1,10 +1,10 @@
 """Where lenses live: in the package, in the user's data folder, or in a file that the user names."""
 
-import os
 import re
 from pathlib import Path
 
 from jldvideo.errors import JldError
+from jldvideo.files import data_folder
 from jldvideo.lenses.lens import Lens
 
 SHIPPED = Path(__file__).parent / "data"
@@ -12,10 +12,7 @@ NON_COMMERCIAL = "The published VideoMAE weights are licensed CC BY-NC 4.0: for 
 
 
 def user_path(name: str) -> Path:
-    from platformdirs import user_data_path
-
-    folder = Path(os.environ.get("JLDVIDEO_HOME") or user_data_path("jldvideo")) / "lenses"
-    return folder / (re.sub(r"[^\w.-]+", "--", name) + ".safetensors")
+    return data_folder() / "lenses" / (re.sub(r"[^\w.-]+", "--", name) + ".safetensors")
 
 
 def find_lens(name: str, variant: str | None, loaded: Lens | None = None) -> tuple[Lens, str]:

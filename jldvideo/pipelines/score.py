@@ -42,6 +42,8 @@ class Bench:
         # From the reference's header, so that encodes of one reference share their tiles.
         frames = match.reference.expected_frames
         frames = frames and max(1, round(frames * match.distorted.rate / match.reference.rate))
+        if frames and options.overlap:
+            frames = min(frames, match.distorted.expected_frames or frames)
         plan = layout.plan(frames, options.goal, options.seed)
         everything = options.exact or options.paper_protocol or match.still
         return Comparison(match, plan.everything() if everything else plan, list(self.notes))

@@ -8,15 +8,17 @@ from jldvideo.errors import JldError
 from jldvideo.media.stretches import NeedsWholePass, around, check_seekable, confirm
 from jldvideo.options import Options
 from jldvideo.pipelines.comparison import Comparison
+from jldvideo.pipelines.layout import Layout
 from jldvideo.pipelines.meter import Meter, Orders
 from jldvideo.pipelines.sweep import Lane, sweep
 from jldvideo.progress import OnProgress, Progress
 from jldvideo.sampling.clusters import choose_stretches, over_stretches
 from jldvideo.sampling.estimate import estimate
+from jldvideo.sampling.plan import Plan
 from jldvideo.sampling.tally import Tally
 
-_FRAMES = 4  # Enough to confirm the pairing; further neighbours add little that is new.
-_FIRST_STRETCHES = 32
+STRETCH_FRAMES = 4  # Enough to confirm the pairing; further neighbours add little that is new.
+FIRST_STRETCHES = 32
 _TILES_PER_STRETCH = 12
 _MOST_SHARE = 0.25  # Seeking to more of the stretches than this is slower than reading them all.
 
@@ -39,18 +41,24 @@ def _give_up(comparison: Comparison, reason: NeedsWholePass) -> None:
     comparison.notes.append(f"Every frame was read in spite of --skim, because {reason}.")
 
 
+def stretch_plan(layout: Layout, stretches: int, seed: int) -> Plan:
+    """The same chance for a tile in every round, and no reserve, so that rounds add up to one sample."""
+    plan = layout.plan(None, 0.02, seed)
+    tiles = _TILES_PER_STRETCH if layout.variant.frames == 1 else _TILES_PER_STRETCH // 3
+    budgets = np.array(plan.budgets) / sum(plan.budgets) * tiles * stretches
+    windows = stretches * max(STRETCH_FRAMES // layout.variant.frames, 1)
+    return replace(plan, windows=windows, budgets=tuple(budgets), reserve=0, suspects=0)
+
+
 def _skim_together(
     waiting: list[Comparison], frames: int, orders: Orders, options: Options, on_progress: OnProgress
 ) -> None:
     layout = orders.layout
-    length = max(_FRAMES, layout.variant.frames)
-    available, windows = -(-frames // length), length // layout.variant.frames
-    # The same chance for a tile in every round, and no reserve: rounds then add up to one sample.
-    plan = layout.plan(None, options.goal, options.seed)
-    budgets = np.array(plan.budgets) / sum(plan.budgets) * (_TILES_PER_STRETCH if windows > 1 else 4) / windows
-    plan = replace(plan, windows=available * windows, budgets=tuple(budgets * available * windows), reserve=0)
+    length = max(STRETCH_FRAMES, layout.variant.frames)
+    available = -(-frames // length)
+    plan = stretch_plan(layout, available, options.seed)
     tallies = {id(comparison): Tally(len(layout.levels)) for comparison in waiting}
-    seen, count = np.zeros(0, int), _FIRST_STRETCHES
+    seen, count = np.zeros(0, int), FIRST_STRETCHES
     while waiting and count <= _MOST_SHARE * available:
         chosen = choose_stretches(available, count, options.seed)
         stretches = [(n * length, (n + 1) * length) for n in np.setdiff1d(chosen, seen).tolist()]
@@ -78,6 +86,7 @@ def _skim_together(
                 comparison.outcome = error
                 continue
             tally.extend(meter.tally)
+            comparison.passes += 1
             found = over_stretches(estimate(tally, plan, layout.weights), tally, length)
             if found.excess(options.goal) > 1:
                 excesses[id(comparison)] = found.excess(options.goal)

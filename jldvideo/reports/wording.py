@@ -2,6 +2,10 @@
 
 from jldvideo.results import Result
 
+# The median JLD at which x264 encodes pass each VMAF v0.6.1, from benchmarks/guide.py.
+GUIDE = {95: 0.032, 90: 0.051, 80: 0.083, 60: 0.143}
+_GUIDE_SCALE = "dinov2-pyramid-v1"
+
 
 def clock(seconds: float) -> str:
     minutes, rest = divmod(round(seconds, 2), 60)
@@ -10,4 +14,11 @@ def clock(seconds: float) -> str:
 
 
 def meaning(result: Result) -> str:
-    return "lower is better; 0 is identical"
+    if result.jld == 0:
+        return "no difference in what was compared"
+    if result.scale != _GUIDE_SCALE:
+        return "lower is better, and 0 is identical"
+    better = [level for level, jld in GUIDE.items() if jld < result.jld]
+    worse = [level for level in GUIDE if level not in better]
+    band = f"{worse[0]} to {better[-1]}" if better and worse else f"above {worse[0]}" if worse else f"below {better[-1]}"
+    return f"lower is better; as a rough guide, such encodes get VMAF {band}"

@@ -13,6 +13,7 @@ from jldvideo.sampling.plan import Plan
 from jldvideo.sampling.tally import Sample, Tally
 
 _SAMPLES_PER_REGRESSOR = 8
+_SAMPLES_PER_SPELL = 64
 _NEGLIGIBLE = 1e-5  # An interval this narrow is met, however small the score.
 
 
@@ -61,10 +62,19 @@ def estimate(tally: Tally, plan: Plan, weights: list[int]) -> Estimate:
         guesses += population @ slopes + np.bincount(at, residuals, len(durations))
         squares.append(neighbour_squares(errors))
         measured += float(size @ energy)
+    guesses = _calibrated(guesses.clip(min=0), totals, samples)
     duration = durations.sum()
     variances = np.array([each.sum() for each in squares]) / duration**2
     mean = max(float(totals.sum()), measured) / duration
-    return Estimate(mean, variances, freedom(np.concatenate(squares)), totals, guesses.clip(min=0) / durations, samples)
+    return Estimate(mean, variances, freedom(np.concatenate(squares)), totals, guesses / durations, samples)
+
+
+def _calibrated(guesses: np.ndarray, totals: np.ndarray, samples: list[Sample]) -> np.ndarray:
+    """Scale the guesses to what was measured, over spells just long enough to hold a fair sample."""
+    counts = np.bincount([sample.window for sample in samples], minlength=len(guesses))
+    spells = np.minimum((counts.cumsum() - counts) // _SAMPLES_PER_SPELL, max(len(samples) // _SAMPLES_PER_SPELL - 1, 0))
+    measured, guessed = np.bincount(spells, totals).clip(min=0), np.bincount(spells, guesses)
+    return guesses * np.divide(measured, guessed, out=np.ones_like(guessed), where=guessed > 0)[spells]
 
 
 def _included(samples: list[Sample], plan: Plan) -> tuple[list[Sample], np.ndarray]:

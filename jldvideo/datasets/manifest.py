@@ -1,0 +1,37 @@
+"""A table of pairs: `reference` and `distorted`, as paths relative to the table or as URLs."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from jldvideo.datasets.table import Table, read_table
+
+
+@dataclass(frozen=True)
+class Manifest:
+    table: Table
+    references: list[str]  # Resolved; empty where the cell is.
+    encodes: list[str]
+
+
+def is_url(name: str) -> bool:
+    return re.match(r"\w[\w+.-]+(://|::)", name) is not None
+
+
+def read_manifest(path: Path) -> Manifest:
+    return manifest_of(read_table(path, ["reference", "distorted"]))
+
+
+def manifest_of(table: Table) -> Manifest:
+    folder = str(table.path.absolute().parent)
+
+    def resolved(cell: str) -> str:
+        if not cell or is_url(cell):
+            return cell
+        path = os.path.join(folder, cell)  # noqa: PTH118 (pathlib takes seconds over a long manifest)
+        return path if "\\" not in cell or os.path.exists(path) else path.replace("\\", os.sep)  # noqa: PTH110
+
+    columns = (table.find(name) for name in ("reference", "distorted"))
+    references, encodes = ([resolved(cell) for cell in table.texts(column)] for column in columns if column is not None)
+    return Manifest(table, references, encodes)

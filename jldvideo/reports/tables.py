@@ -1,0 +1,45 @@
+"""Result tables for spreadsheets and for programs."""
+
+import csv
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from jldvideo.files import replacing
+
+Columns = dict[str, list[Any]]
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else json.dumps(value, default=str) if isinstance(value, dict | list) else str(value)
+
+
+def _inert(value: Any) -> str:
+    """A leading quote keeps a spreadsheet from running the cell as a formula."""
+    text = _text(value)
+    risky = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if risky and not re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", text) else text
+
+
+def write_csv(path: Path, columns: Columns) -> None:
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        rows = zip(*columns.values(), strict=True)
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, columns))
+        writer.writerows(map(_inert, row) for row in rows)
+
+
+def write_parquet(path: Path, columns: Columns, types: dict[str, str]) -> None:
+    """`types` fixes those of our own columns, which may be empty throughout."""
+    import pyarrow
+    from pyarrow import parquet
+
+    def column(name: str, values: list[Any]) -> Any:
+        try:
+            return pyarrow.array(values, types.get(name))
+        except (pyarrow.ArrowException, OverflowError):  # JSON Lines may mix types in a column.
+            return pyarrow.array([None if value is None else _text(value) for value in values])
+
+    with replacing(path) as scratch:
+        parquet.write_table(pyarrow.table({name: column(name, values) for name, values in columns.items()}), scratch)

@@ -1,0 +1,114 @@
+"""Durable records in one SQLite file, and the output folder that holds it."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from jldvideo.errors import JldError
+from jldvideo.files import data_folder, write_text
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = 0x4A4C4456  # "JLDV"
+FILE_NAME = "jldvideo.sqlite"
+
+
+def key_of(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+class Store:
+    """JSON records by key. Each `put` is on disk when it returns."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._reporting():
+            self._database = database = sqlite3.connect(path, timeout=30, check_same_thread=False)
+            mark, version = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
+            if not (mark or database.execute("SELECT 1 FROM sqlite_master").fetchone()):
+                database.executescript(
+                    f"BEGIN IMMEDIATE; PRAGMA application_id={_APPLICATION_ID}; PRAGMA user_version={FORMAT_VERSION};"
+                    "CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, record TEXT NOT NULL); COMMIT"
+                )
+            elif mark != _APPLICATION_ID or version > FORMAT_VERSION:
+                database.close()
+                raise JldError(f"{path}: was written by another program or a newer jldvideo, and is left as it is")
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, ValueError) as error:
+            raise JldError(
+                f"{self.path}: {error}. If the disk is full, make room and run again: what was stored is kept"
+            ) from error
+
+    def get(self, key: str) -> Any:
+        with self._reporting():
+            row = self._database.execute("SELECT record FROM records WHERE key = ?", (key,)).fetchone()
+            return row and json.loads(row[0])
+
+    def put(self, records: dict[str, Any]) -> None:
+        with self._reporting(), self._database:
+            rows = [(key, json.dumps(record)) for key, record in records.items()]
+            self._database.executemany("INSERT OR REPLACE INTO records VALUES (?, ?)", rows)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+class Folder:
+    """An output folder. It remembers the names that it has written, and replaces no other file."""
+
+    def __init__(self, path: Path, store: Store) -> None:
+        self.path, self.store = path, store
+        self._ours: set[str] = set(store.get("written") or ())
+
+    def claim(self, *names: str) -> Path:
+        """Reserve these names, and return the first one's path."""
+        for name in set(names) - self._ours:
+            if (self.path / name).exists() or (self.path / name).is_symlink():
+                raise JldError(f"{self.path / name}: exists and was not written by jldvideo; move it, or choose another --out")
+        if not self._ours.issuperset(names):
+            self._ours.update(names)
+            self.store.put({"written": sorted(self._ours)})
+        (self.path / names[0]).parent.mkdir(exist_ok=True)
+        return self.path / names[0]
+
+    def write(self, name: str, text: str) -> None:
+        write_text(self.claim(name), text)
+
+    def discard(self, prefix: str, keep: set[str]) -> None:
+        """Delete what an earlier run wrote under `prefix`, and this one did not."""
+        stale = {name for name in self._ours - keep if name.startswith(prefix) and ".." not in Path(name).parts}
+        for name in stale:
+            (self.path / name).unlink(missing_ok=True)
+        self._ours -= stale
+        self.store.put({"written": sorted(self._ours)})
+
+
+@contextmanager
+def open_folder(path: Path) -> Iterator[Folder]:
+    """One run at a time; the operating system lets go of the lock if the run is killed."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path / ".jldvideo.lock").acquire(timeout=0)
+    except Timeout as error:
+        raise JldError(f"{path}: another run of jldvideo is writing to this folder") from error
+    except OSError as error:
+        raise JldError(f"{path}: cannot be used as a folder: {error.strerror}") from error
+    with lock, closing(Store(path / FILE_NAME)) as store:
+        yield Folder(path, store)
+
+
+@contextmanager
+def open_cache() -> Iterator[Store]:
+    """The user's own store, for commands that are run without an output folder."""
+    data_folder().mkdir(parents=True, exist_ok=True)
+    with closing(Store(data_folder() / FILE_NAME)) as store:
+        yield store

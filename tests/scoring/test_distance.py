@@ -1,0 +1,103 @@
+"""The distance against the paper's values, and against a plain rendering of its definition."""
+
+import csv
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from scipy import ndimage, stats
+
+import jldvideo
+from jldvideo.lenses.store import find_lens
+from tests.support import CLIPS, ffmpeg, filtered, real, rgb_frames
+
+
+@pytest.mark.parametrize(("variant", "tolerance"), [("raw", 0.001), ("fast", 0.07), ("full", 0.07)])
+def test_the_papers_examples(variant, tolerance):
+    folder = real("paper_examples")
+    for row in csv.DictReader((folder / "expected.csv").read_text().splitlines()):
+        result = jldvideo.score(folder / row["reference"], folder / row["distorted"], variant=variant)
+        assert result.jld == pytest.approx(float(row[variant]), rel=tolerance)
+
+
+def test_full_agrees_with_people_on_tid2013():
+    folder = real("tid2013_part")
+    rows = list(csv.DictReader((folder / "pairs.csv").read_text().splitlines()))
+    scores = [jldvideo.score(folder / row["reference"], folder / row["distorted"]).jld for row in rows]
+    assert -stats.spearmanr(scores, [float(row["mos"]) for row in rows]).statistic >= 0.92
+
+
+def plain_prefilter(rgb):
+    red, green, blue = np.moveaxis(rgb, -1, 0)
+    luma = 0.299 * red + 0.587 * green + 0.114 * blue
+    cb, cr = (ndimage.gaussian_filter(c, 2, mode="mirror", radius=6) for c in (0.564 * (blue - luma), 0.713 * (red - luma)))
+    return np.stack([luma + 1.403 * cr, luma - 0.344 * cb - 0.714 * cr, luma + 1.773 * cb], -1).clip(0, 1)
+
+
+@pytest.fixture(scope="module")
+def plain_tokens():
+    model = transformers.Dinov2Model.from_pretrained("facebook/dinov2-small", num_hidden_layers=1).eval()
+    table = model.embeddings.position_embeddings.detach()
+
+    @torch.no_grad()
+    def tokens(rgb, block):
+        grid = (rgb.shape[0] // 14, rgb.shape[1] // 14)
+        planes = table[:, 1:].reshape(1, 37, 37, -1).permute(0, 3, 1, 2)
+        resized = torch.nn.functional.interpolate(planes, grid, mode="bicubic", antialias=True).flatten(2).mT
+        model.embeddings.interpolate_pos_encoding = lambda *_: torch.cat([table[:, :1], resized], 1)
+        pixels = torch.tensor((rgb - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float().permute(2, 0, 1)[None]
+        return model(pixels, output_hidden_states=True).hidden_states[block][0, 1:].reshape(*grid, -1).numpy()
+
+    return tokens
+
+
+def plain_energy(tokens, pictures, basis, block, tile=10_000):
+    rows, columns = (length // 14 for length in pictures[0].shape[:2])
+    top, left = (length % 14 // 2 for length in pictures[0].shape[:2])
+    pictures = [plain_prefilter(p)[top : top + rows * 14, left : left + columns * 14] for p in pictures]
+    energy = np.full((rows, columns), np.nan)
+    for row in range(0, rows, tile):
+        for column in range(0, columns, tile):
+            r, c = max(min(row, rows - tile), 0), max(min(column, columns - tile), 0)
+            x, y = (tokens(p[r * 14 : (r + tile) * 14, c * 14 : (c + tile) * 14], block) for p in pictures)
+            energy[row : r + tile, column : c + tile] = np.square((x - y) @ basis).sum(-1)[row - r :, column - c :]
+    return energy.mean()
+
+
+@pytest.mark.parametrize("crf", [16, 35])
+def test_folding_and_low_precision_match_the_plain_definition(crf, plain_tokens, source, tmp_path):
+    reference = filtered(source, "trim=end_frame=3,format=yuv444p", tmp_path / "reference.mp4")
+    encode = ffmpeg(reference, f"-crf {crf}", tmp_path / "encode.mp4")
+    pairs = list(zip(*(rgb_frames(path, 256, 144) for path in (reference, encode)), strict=True))
+    lens, linear = (find_lens("dinov2", variant)[0].basis for variant in ("fast", "lin"))
+
+    def level(pair, f):
+        return [p.reshape(144 // f, f, 256 // f, f, 3).mean((1, 3)) for p in pair]
+
+    definitions = {
+        "pyramid": lambda pair: sum(f * f * plain_energy(plain_tokens, level(pair, f), lens[:, :16], 1, 8) for f in (1, 2, 4)),
+        "fast": lambda pair: plain_energy(plain_tokens, pair, lens, 1),
+        "lin": lambda pair: plain_energy(plain_tokens, pair, linear, 0),
+    }
+    for variant, definition in definitions.items():
+        expected = np.sqrt(np.mean([definition(pair) for pair in pairs]))
+        for precision, tolerance in (("float32", 1e-3), ("bfloat16", 5e-3)):
+            result = jldvideo.score(reference, encode, variant=variant, exact=True, precision=precision)
+            assert result.jld == pytest.approx(expected, rel=tolerance)
+            assert result.ci95 == (result.jld, result.jld)
+
+
+@pytest.mark.parametrize("variant", ["pyramid", "full", "fast", "lin", "raw"])
+def test_identical_input_gives_exactly_zero(variant, source, tmp_path):
+    short = filtered(source, "trim=end_frame=4", tmp_path / "short.mp4")
+    picture = ffmpeg(source, "-frames:v 1", tmp_path / "picture.png")
+    assert jldvideo.score(short, short, variant=variant).jld == jldvideo.score(picture, picture, variant=variant).jld == 0
+
+
+@pytest.mark.parametrize("name", CLIPS)
+def test_scores_rise_with_crf(name, tmp_path):
+    reference = filtered(real(f"clips/{name}"), "trim=end_frame=20", tmp_path / "reference.mp4")
+    encodes = [ffmpeg(reference, f"-preset veryfast -crf {crf}", tmp_path / f"{crf}.mp4") for crf in (16, 23, 30, 37, 45)]
+    results = jldvideo.score_renditions(reference, encodes, tolerance=0.04)
+    assert all(a.ci95[1] < b.ci95[0] for a, b in zip(results, results[1:], strict=False))  # noqa: RUF007

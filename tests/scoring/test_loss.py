@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import torch
+
+import jldvideo
+from examples.make import scene
+from jldvideo import JLD, JldError
+
+
+@pytest.fixture(scope="module")
+def pair():
+    clean = torch.from_numpy(np.stack(list(scene(2, 150, 120)))).permute(0, 3, 1, 2) / 255
+    noise = torch.randn(clean.shape, generator=torch.Generator().manual_seed(0))
+    return clean, (clean + 0.05 * noise).clamp(0, 1)
+
+
+@pytest.mark.parametrize("variant", ["pyramid", "full", "fast", "lin", "raw"])
+def test_the_module_agrees_with_score(variant, pair):
+    loss, (clean, noisy) = JLD(variant), pair
+    expected = [jldvideo.score(x, y, variant=variant).jld for x, y in zip(clean, noisy, strict=True)]
+    assert loss(clean, noisy).tolist() == pytest.approx(expected, rel=1e-3)
+    assert float(loss(clean[None], noisy[None])) == pytest.approx(np.sqrt(np.mean(np.square(expected))), rel=1e-3)
+
+
+@pytest.mark.parametrize("variant", ["pyramid", "full", "lin"])
+def test_gradients_are_right_and_finite_at_zero(variant, pair):
+    loss, clean = JLD(variant, reduction="sum"), pair[0][:1]
+    same = clean.clone().requires_grad_()
+    assert loss(clean, same) == 0
+    assert torch.autograd.grad(loss(clean, same), same)[0].isfinite().all()
+
+    noisy = pair[1][:1].clone().requires_grad_()
+    (gradient,) = torch.autograd.grad(loss(clean, noisy), noisy)
+    step = 0.02 * gradient / gradient.norm()
+    with torch.no_grad():
+        assert float(loss(clean, noisy + step) - loss(clean, noisy - step)) == pytest.approx(0.04 * float(gradient.norm()), rel=0.03)
+    assert not list(loss.parameters()) and not loss.state_dict()
+
+
+def test_descent_restores_a_noisy_picture(pair):
+    loss, clean = JLD("fast", full_matrix=True), pair[0][:1, :, :112, :112]
+    grey_noise = 0.05 * torch.randn(1, 1, 112, 112, generator=torch.Generator().manual_seed(0))
+    picture = (clean + grey_noise).requires_grad_()
+    start = float(loss(clean, picture.detach())), float((picture.detach() - clean).square().mean())
+    optimiser = torch.optim.LBFGS([picture], max_iter=150, line_search_fn="strong_wolfe", tolerance_grad=0, tolerance_change=0)
+
+    def closure():
+        optimiser.zero_grad()
+        value = 1e3 * loss(clean, picture).square().sum()
+        value.backward()
+        return value
+
+    optimiser.step(closure)
+    assert float(loss(clean, picture.detach())) < start[0] / 10
+    assert float((picture.detach() - clean).square().mean()) < start[1] / 2
+
+
+def test_the_full_matrix_sees_an_error_that_the_lens_misses(pair):
+    plain, whole = JLD("lin"), JLD("lin", full_matrix=True)
+    clean = 0.25 + pair[0][:1, :, :28, :28] / 2
+    # `lin` is linear, so a grey pattern in the null space of its 64 filters is hidden from it exactly.
+    hessian = torch.autograd.functional.jacobian(lambda e: plain.distance.network.project([e, e])[1], torch.zeros(588))
+    filters = (plain.distance.basis.T @ hessian).unflatten(1, (3, 196)).sum(1)
+    noise = torch.randn(196, generator=torch.Generator().manual_seed(0))
+    hidden = noise - torch.linalg.pinv(filters.double()).float() @ filters @ noise
+    damaged = clean + 0.05 * hidden.view(14, 14).repeat(2, 2)
+    assert (damaged - clean).std() > 0.03
+    assert plain(clean, damaged) < 1e-4 and whole(clean, damaged) > 0.005
+
+
+def test_the_map_shows_where(pair):
+    clean = pair[0]
+    damaged = clean.clone()
+    damaged[:, :, 32:46, 75:89] = 1
+    heat = JLD("fast").map(clean, damaged)
+    assert heat.shape == (2, 8, 10) and divmod(int(heat[0].argmax()), 10) == (2, 5)
+    assert JLD("pyramid").map(clean[None], damaged[None]).shape == (1, 2, 8, 10)
+
+
+def test_wrong_ranges_and_shapes_are_refused(pair):
+    loss, (clean, noisy) = JLD("lin"), pair
+    for x, y in ((clean * 255, noisy * 255), (clean * 2 - 1, noisy * 2 - 1), (clean, noisy[:1]), (clean.byte(), noisy.byte())):
+        with pytest.raises(JldError):
+            loss(x, y)
