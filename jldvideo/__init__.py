@@ -9,17 +9,19 @@ __version__ = "0.1.0"
 _HOMES = {
     "score": "pipelines.score",
     "score_renditions": "pipelines.score",
+    "catalog": "pipelines.catalog",
     "fit": "pipelines.fit",
     "JLD": "scoring.loss",
     "Lens": "lenses.lens",
     "Result": "results",
     "JldError": "errors",
 }
-__all__ = ["JLD", "JldError", "Lens", "Result", "fit", "score", "score_renditions"]
+__all__ = ["JLD", "JldError", "Lens", "Result", "catalog", "fit", "score", "score_renditions"]
 
 if TYPE_CHECKING:
     from jldvideo.errors import JldError
     from jldvideo.lenses.lens import Lens
+    from jldvideo.pipelines.catalog import catalog
     from jldvideo.pipelines.fit import fit
     from jldvideo.pipelines.score import score, score_renditions
     from jldvideo.results import Result

@@ -12,8 +12,8 @@ import numpy as np
 from av.filter import Graph
 from av.filter.context import FilterContext
 
-from jldvideo.errors import JldError
-from jldvideo.media.color import Color
+from jldvideo.errors import JldError, SetupError
+from jldvideo.media.color import Color, scaler_coding
 from jldvideo.media.filters import MICROSECOND, Chain, add_chain, drain, shape_of
 from jldvideo.media.reconcile import Match
 from jldvideo.media.view import Picture
@@ -25,7 +25,7 @@ MODELS = (
     *(f"{_V1}{rate}_{viewing}" for rate in ("", "_hfr") for viewing in _V1_VIEWINGS),
 )
 PSNR = "psnr_y"
-_SMALLEST = {False: 64, True: 216}  # libvmaf's features fail below these sides, for v0 and v1.
+SMALLEST_SIDE, _SMALLEST_SIDE_V1 = 64, 216  # libvmaf's features fail below these.
 _UNSPECIFIED_MATRIX, _UNSPECIFIED_RANGE = 2, 0
 
 
@@ -37,17 +37,17 @@ def model_names(asked: Sequence[str], size: tuple[int, int]) -> list[str]:
     names = [short.get(name.lower(), name.lower()) for name in asked or ["v0"]]
     names = [name if name.startswith("vmaf") else f"vmaf_{name}" for name in names]
     if unknown := next((name for name in names if name not in MODELS), None):
-        raise JldError(f"VMAF model {unknown!r} is not one of {', '.join([*short, *MODELS])}")
+        raise SetupError(f"VMAF model {unknown!r} is not one of {', '.join([*short, *MODELS])}")
     return list(dict.fromkeys(names))
 
 
 class Vmaf:
     """Takes pairs one by one; `finish` gives a value for each, by model name, and PSNR."""
 
-    def __init__(self, match: Match, asked: Sequence[str], threads: int) -> None:
+    def __init__(self, match: Match, asked: Sequence[str], threads: int, every: int) -> None:
         self.models = model_names(asked, match.size)
         families = {v1: [name for name in self.models if name.startswith(_V1) == v1] for v1 in (False, True)}
-        self._runs = [_Run(match, names, v1, threads) for v1, names in families.items() if names]
+        self._runs = [_Run(match, names, v1, threads, every) for v1, names in families.items() if names]
 
     def push(self, reference: Picture, distorted: Picture) -> None:
         for run in self._runs:
@@ -65,10 +65,10 @@ class Vmaf:
 class _Run:
     """One libvmaf filter. v1 models run at 10 bits, and so cannot share one with the others."""
 
-    def __init__(self, match: Match, models: list[str], v1: bool, threads: int) -> None:
+    def __init__(self, match: Match, models: list[str], v1: bool, threads: int, every: int) -> None:
         self._name = match.distorted.source.name
-        if min(match.size) < _SMALLEST[v1]:
-            raise JldError(f"{self._name}: {models[0]} needs pictures of at least {_SMALLEST[v1]} pixels a side")
+        if min(match.size) < (smallest := _SMALLEST_SIDE_V1 if v1 else SMALLEST_SIDE):
+            raise JldError(f"{self._name}: {models[0]} needs pictures of at least {smallest} pixels a side")
         if v1 and match.reference.color.transfer != "sdr":
             raise JldError(f"{self._name}: is HDR, and {models[0]} is for SDR only")
         colors = (match.reference.color, match.distorted.color)
@@ -78,17 +78,18 @@ class _Run:
         frame = (match.reference if target is colors[0] else match.distorted).source.first_frame
         sampling = re.search("42[02]", frame.format.name) if target else None
         self._format = f"yuv{sampling[0] if sampling else 444}p{f'{depth}le' if depth > 8 else ''}"
-        self._scale = "{}:{}:flags=bicubic:".format(*match.size) + _coding("out", target or Color("yuv", 8, "bt709", "limited"))
+        self._scale = "{}:{}:flags=bicubic:".format(*match.size) + scaler_coding("out", target or Color("yuv", 8, "bt709", "limited"))
         (width, height), encoded_depth = match.distorted.size, min(match.distorted.color.depth, 10)
         # libvmaf assumes the display's size where it is not told, and refuses small ones.
         sized = f":cambi.enc_width={width}:cambi.enc_height={height}" if min(width, height) >= 180 else ""
         extra = f"{sized}:cambi.enc_bitdepth={encoded_depth}" if v1 else ""
-        self._models = models
+        self._models, self._every = models, every
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log.json"
         self._options = {
             "model": "|".join(f"version={name}:name={name}{extra}" for name in models),
             "feature": "name=psnr:enable_chroma=false",
+            "n_subsample": str(every),
             "log_fmt": "json",
             "log_path": str(self._log),
             "n_threads": str(threads if threads > 1 else 0),
@@ -101,7 +102,7 @@ class _Run:
     def _converted(self, picture: Picture) -> av.VideoFrame:
         key = (shape_of(picture.frame), picture.color)
         if key not in self._converters:
-            scale = f"{self._scale}:{_coding('in', picture.color)}"
+            scale = f"{self._scale}:{scaler_coding('in', picture.color)}"
             self._converters[key] = Chain(picture.frame, [("scale", scale), ("format", self._format)])
         (frame,) = self._converters[key].push(picture.frame)
         # Equal tags keep FFmpeg from converting again; equal times make it pair as we did.
@@ -141,6 +142,7 @@ class _Run:
         self._free_graph()
         frames = json.loads(self._log.read_bytes())["frames"] if self._log.exists() else []
         self.close()
+        frames = [frame for frame in frames for _ in range(self._every)][: self._count]
         if len(frames) != self._count or any(frame["metrics"].get(self._models[0]) is None for frame in frames):
             raise JldError(f"{self._name}: libvmaf gave no {self._models[0]} for some of its {self._count} frames")
         return {name: np.array([frame["metrics"][name] for frame in frames]) for name in (*self._models, PSNR)}
@@ -155,8 +157,3 @@ class _Run:
     def close(self) -> None:
         self._free_graph()
         self._folder.cleanup()
-
-
-def _coding(side: str, color: Color) -> str:
-    matrix = f":{side}_color_matrix={color.matrix}" if color.model == "yuv" else ""
-    return f"{side}_range={color.range}{matrix}"

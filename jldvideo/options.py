@@ -120,6 +120,7 @@ class Options:
     nvdec: bool = False
     vmaf: bool = False
     vmaf_models: tuple[str, ...] = field(default=())
+    vmaf_every: int = 1  # For the ladder's report only; each value then stands for the frames after it.
     threads: int | None = None
 
     def __post_init__(self) -> None:
@@ -149,6 +150,8 @@ class Options:
     def of(cls, keywords: dict[str, Any]) -> "Options":
         """From Python keywords, where paths may be Path objects and lists may stand for tuples."""
         given = dict(keywords)
+        if unknown := given.keys() - {entry.name for entry in fields(cls) if entry.name != "vmaf_every"}:
+            raise TypeError(f"unknown option {unknown.pop()!r}")
         for key in ("lens", "weights", "device", "rate"):
             if given.get(key) is not None:
                 given[key] = str(given[key])

@@ -34,6 +34,12 @@ VmafModels = Annotated[
 ]
 FailAbove = Annotated[float | None, Option(metavar="JLD", help="Exit with 1 if a score is above this.")]
 RefAs = Annotated[str, Option(help="Replace the reference's tags, as in matrix=bt709,range=full.", show_default=False)]
+CodecName = Annotated[str, Option("--codec", help="x264, x265, svt-av1 or vp9.")]
+Preset = Annotated[str | None, Option(help="The codec's speed preset.", show_default="medium; svt-av1 8; vp9 3")]
+CodecOptions = Annotated[
+    list[str] | None, Option("--codec-option", metavar="KEY=VALUE", help="An FFmpeg encoder option; may be repeated.")
+]
+MetricName = Annotated[str, Option("--metric", help="Decide by jld, or by vmaf for comparison.")]
 
 
 def share(text: str | None) -> float | None:

@@ -8,14 +8,17 @@ from typing import Annotated
 import typer
 
 from jldvideo import __version__
+from jldvideo.cli.catalog import catalog
 from jldvideo.cli.evaluate import evaluate
 from jldvideo.cli.fit import fit
+from jldvideo.cli.ladder import ladder
 from jldvideo.cli.score import score
+from jldvideo.cli.search import search
 from jldvideo.cli.terminal import say, warn
 from jldvideo.errors import JldError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (score, evaluate, fit):
+for command in (score, search, ladder, catalog, evaluate, fit):
     app.command(no_args_is_help=True)(command)
 
 

@@ -1,11 +1,11 @@
 """A table of pairs: `reference` and `distorted`, as paths relative to the table or as URLs."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from jldvideo.datasets.table import Table, read_table
+from jldvideo.urls import is_url
 
 
 @dataclass(frozen=True)
@@ -13,10 +13,6 @@ class Manifest:
     table: Table
     references: list[str]  # Resolved; empty where the cell is.
     encodes: list[str]
-
-
-def is_url(name: str) -> bool:
-    return re.match(r"\w[\w+.-]+(://|::)", name) is not None
 
 
 def read_manifest(path: Path) -> Manifest:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from safetensors import SafetensorError, safe_open
 
-from jldvideo.errors import JldError
+from jldvideo.errors import SetupError
 
 # Short names. A pinned revision keeps a shipped lens and its weights together.
 ALIASES = {"dinov2": "facebook/dinov2-small", "videomae": "MCG-NJU/videomae-base"}
@@ -34,7 +34,7 @@ class Checkpoint:
             config = json.loads((folder / "config.json").read_bytes())
             self._file = safe_open(folder / "model.safetensors", framework="pt")
         except (OSError, ValueError, SafetensorError) as error:
-            raise JldError(f"{folder}: needs a readable config.json and model.safetensors ({error})") from error
+            raise SetupError(f"{folder}: needs a readable config.json and model.safetensors ({error})") from error
         self.model_type: str = config.get("model_type", "unknown")
         self.config: dict[str, Any] = config.get("vision_config", config)
         self._keys = {_unwrapped(key): key for key in self._file.keys()}  # noqa: SIM118
@@ -44,7 +44,7 @@ class Checkpoint:
 
     def __getitem__(self, key: str) -> torch.Tensor:
         if key not in self._keys:
-            raise JldError(f"{self.name}: the checkpoint has no tensor {key!r}")
+            raise SetupError(f"{self.name}: the checkpoint has no tensor {key!r}")
         tensor: torch.Tensor = self._file.get_tensor(self._keys[key])
         return tensor.float()
 
@@ -68,7 +68,7 @@ def _download(repository: str, revision: str | None) -> Path:
         # The folder is named for the commit, so both files come from one revision.
         hf_hub_download(repository, "model.safetensors", revision=folder.name)
     except Exception as error:  # The hub client raises its own errors and its HTTP library's.
-        raise JldError(
+        raise SetupError(
             f"{repository}: not a folder, not in the cache, and not available from the Hugging Face hub "
             f"({type(error).__name__}). Check the name and the connection, or put its config.json and "
             "model.safetensors in a folder and name that with --weights (--encoder when fitting)"

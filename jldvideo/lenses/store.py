@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from jldvideo.errors import JldError
+from jldvideo.errors import SetupError
 from jldvideo.files import data_folder
 from jldvideo.lenses.lens import Lens
 
@@ -28,7 +28,7 @@ def _users_lens(name: str) -> Lens:
     path = Path(name) if Path(name).is_file() or name.endswith(".safetensors") else user_path(name)
     if not path.is_file() and not name.endswith(".safetensors"):
         licence = f" {NON_COMMERCIAL}" if "videomae" in name else ""
-        raise JldError(
+        raise SetupError(
             f"{name}: no such lens file, and no lens of that name has been fitted. "
             f"Run `jldvideo fit CLIPS --encoder {name}` on a folder of unlabelled clips.{licence}"
         )

@@ -98,3 +98,9 @@ def to_rgb(color: Color) -> np.ndarray:
         # FFmpeg's planar RGB is stored green, blue, red.
         matrix = [[0, 0, 1], [1, 0, 0], [0, 1, 0]] if color.model == "rgb" else [[1], [1], [1]]
     return (np.array(matrix) / levels(color)[1]).astype(np.float32)
+
+
+def scaler_coding(side: str, color: Color) -> str:
+    """The options that tell FFmpeg's scale filter of its `in` or `out` side."""
+    matrix = f":{side}_color_matrix={color.matrix}" if color.model == "yuv" else ""
+    return f"{side}_range={color.range}{matrix}"

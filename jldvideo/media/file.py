@@ -12,6 +12,7 @@ from jldvideo.errors import JldError
 from jldvideo.media.integrity import CorruptPacket, PacketAudit, check_index, damaged
 from jldvideo.media.location import DECODER_LIMITS, Location
 from jldvideo.media.probe import describe, main_stream, may_be_still
+from jldvideo.media.remote import Remote
 from jldvideo.media.source import Timed, planar
 from jldvideo.options import Options, Overrides, check_size
 
@@ -20,9 +21,9 @@ _SKIPS_BY_PACKET = ("h264", "hevc")
 
 
 class FileSource:
-    def __init__(self, name: str, overrides: Overrides, options: Options, threads: int) -> None:
-        self.name = name
-        self.location = Location(name, overrides, options)
+    def __init__(self, given: str | Remote, overrides: Overrides, options: Options, threads: int) -> None:
+        self.location = Location(given, overrides, options)
+        self.name = name = self.location.name
         self.overrides = self.location.overrides
         self.threads = threads
         self._film_grain = options.film_grain
@@ -33,6 +34,7 @@ class FileSource:
             opening = self._opening(container, stream)
             self.info = describe(name, stream, opening, self.overrides)
             self.first_frame = planar(opening[0])
+            self.start_s = opening[0].time or 0.0
             self._first_pts = opening[0].best_effort_timestamp
             # AVI has no times of its own, and those guessed for its reordered frames are wrong.
             guessed = container.format.name == "avi" and stream.codec_context.has_b_frames

@@ -5,6 +5,8 @@ from typing import Any
 
 from jldvideo.media.arrays import ArraySource
 from jldvideo.media.file import FileSource
+from jldvideo.media.reel import Reel
+from jldvideo.media.remote import Remote
 from jldvideo.media.source import Source
 from jldvideo.options import Options, Overrides
 
@@ -18,8 +20,10 @@ def cores(options: Options) -> int:
 
 def open_source(given: Any, role: str, overrides: str, options: Options) -> Source:
     """`role` names frames in memory, which have no name of their own."""
-    if isinstance(given, str | os.PathLike):
+    if isinstance(given, FileSource | Reel):
+        return given
+    if isinstance(given, str | os.PathLike | Remote):
         # One thread more than cores keeps them busy while a frame waits for the one that it refers to.
         threads = min(cores(options) + (cores(options) > 1), _MOST_DECODER_THREADS)
-        return FileSource(os.fspath(given), Overrides.parse(overrides), options, threads)
+        return FileSource(given if isinstance(given, Remote) else os.fspath(given), Overrides.parse(overrides), options, threads)
     return ArraySource(f"<{role}>", given, Overrides.parse(overrides))

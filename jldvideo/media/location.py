@@ -12,7 +12,9 @@ from av.container import InputContainer
 
 from jldvideo.errors import JldError
 from jldvideo.media.pipe import Pipe
+from jldvideo.media.remote import Remote
 from jldvideo.options import MAX_PIXELS, Options, Overrides, parse_ratio, parse_size
+from jldvideo.urls import is_url, redacted
 
 _RAW_SUFFIXES = (".yuv", ".raw")
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD")
@@ -23,8 +25,9 @@ DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS * 9 // 8)}
 class Location:
     """A file, an image sequence or a pipe, checked so that what is wrong with it can be said plainly."""
 
-    def __init__(self, name: str, overrides: Overrides, options: Options) -> None:
-        self.name = name
+    def __init__(self, given: str | Remote, overrides: Overrides, options: Options) -> None:
+        self.name = name = given if isinstance(given, str) else given.name
+        self.remote = given if isinstance(given, Remote) else None
         self.path = Path(name)
         self.pipe: Pipe | None = None
         self.overrides = overrides
@@ -41,7 +44,11 @@ class Location:
             self._describe_raw(options)
 
     def _locate(self) -> None:
-        if self.name == "-":
+        if self.remote:
+            self._options["protocol_whitelist"] = "none"
+            with self.remote.open() as file:
+                self.head = file.read(1024)
+        elif self.name == "-":
             self.pipe = Pipe(os.dup(0))
         elif self.path.is_dir():
             raise JldError(f"{self.name}: is a folder; name a file, or an image sequence such as 'frames/%04d.png'")
@@ -49,8 +56,8 @@ class Location:
             self._check_file()
         elif self.path.exists():
             self.pipe = Pipe(os.open(self.path, os.O_RDONLY))
-        elif re.match(r"\w\w+://", self.name):
-            raise JldError(f"{self.name}: is a URL; download it first, or pipe it in and name '-'")
+        elif is_url(self.name):
+            raise JldError(f"{redacted(self.name)}: is a URL; download it first, or pipe it in and name '-'")
         else:
             self._describe_sequence()
 
@@ -101,14 +108,16 @@ class Location:
 
     @property
     def size_bytes(self) -> int:
-        return self.pipe.size if self.pipe else self.path.stat().st_size if self.path.is_file() else 0
+        if stream := self.pipe or self.remote:
+            return stream.size
+        return self.path.stat().st_size if self.path.is_file() else 0
 
     def open(self) -> InputContainer:
         if self.pipe:
             self.pipe.rewind()
         try:
             container = av.open(
-                self.pipe or f"file:{self.path.absolute()}",
+                self.remote.open() if self.remote else self.pipe or f"file:{self.path.absolute()}",
                 "r",
                 format=self._format,
                 options=dict(DECODER_LIMITS),

@@ -15,6 +15,7 @@ from jldvideo.media.align import Pairing, align, by_index
 from jldvideo.media.inputs import cores
 from jldvideo.media.pairs import Pair
 from jldvideo.media.reconcile import Match
+from jldvideo.media.stretches import Stretch
 from jldvideo.media.verdict import check_content, check_lengths
 from jldvideo.options import Options
 from jldvideo.pipelines.meter import Consumer, Meter, Orders
@@ -46,7 +47,7 @@ class Comparison:
 class VmafFeed:
     def __init__(self, comparison: Comparison, options: Options) -> None:
         self._comparison = comparison
-        self._vmaf = Vmaf(comparison.match, options.vmaf_models, cores(options))
+        self._vmaf = Vmaf(comparison.match, options.vmaf_models, cores(options), options.vmaf_every)
         self.close = self._vmaf.close
 
     def add(self, pair: Pair) -> None:
@@ -60,24 +61,14 @@ def compare(comparisons: list[Comparison], orders: Orders, options: Options, on_
     """Give each of `comparisons`, which share one view of the reference, its outcome."""
     stage = "Scoring"
     while waiting := [comparison for comparison in comparisons if comparison.outcome is None]:
-        total = waiting[0].match.reference.expected_frames
-        meters = [_meter(comparison, orders, options) for comparison in waiting]
-        with ExitStack() as stack:
-            lanes = []
-            for comparison, meter in zip(waiting, meters, strict=True):
-                consumers: list[Consumer] = [meter] if meter else []
-                if options.wants_vmaf and not comparison.baselines:
-                    consumers.append(stack.enter_context(closing(VmafFeed(comparison, options))))
-                by_time = comparison.match.trust_times and options.align != "none"
-                lanes.append(Lane(comparison.match, comparison.pairing or by_time, consumers))
-            sweep(lanes, orders, lambda done: on_progress(Progress(stage, done, total)))  # noqa: B023
+        lanes, meters = run_pass(waiting, orders, options, on_progress, stage)
         for comparison, lane, meter in zip(waiting, lanes, meters, strict=True):
             comparison.passes += 1
             try:
                 if lane.error:
                     raise JldError(str(lane.error)) from lane.error
                 if (comparison.pairing or _confirm_pairing(comparison, lane, options)) and meter:
-                    _settle(comparison, meter.tally, orders.layout.weights, options.goal)
+                    settle(comparison, meter.tally, orders.layout.weights, options.goal)
                 elif not comparison.match.rereadable:
                     raise JldError(
                         f"{comparison.match.names[1]}: needs a second pass ({' '.join(comparison.notes)}), but a pipe "
@@ -86,6 +77,29 @@ def compare(comparisons: list[Comparison], orders: Orders, options: Options, on_
             except JldError as error:
                 comparison.outcome = error
         stage = "Scoring again"
+
+
+def run_pass(
+    comparisons: list[Comparison],
+    orders: Orders,
+    options: Options,
+    on_progress: OnProgress,
+    stage: str,
+    stretches: list[Stretch] | None = None,
+) -> tuple[list[Lane], list[Meter | None]]:
+    total = comparisons[0].match.reference.expected_frames
+    meters = [_meter(comparison, orders, options) for comparison in comparisons]
+    with ExitStack() as stack:
+        lanes = []
+        for comparison, meter in zip(comparisons, meters, strict=True):
+            consumers: list[Consumer] = [meter] if meter else []
+            if options.wants_vmaf and not comparison.baselines:
+                consumers.append(stack.enter_context(closing(VmafFeed(comparison, options))))
+            by_time = comparison.match.trust_times and options.align != "none"
+            lanes.append(Lane(comparison.match, comparison.pairing or by_time, consumers))
+        both = (stretches, stretches) if stretches else None
+        sweep(lanes, orders, lambda done: on_progress(Progress(stage, done, total)), both)
+    return lanes, meters
 
 
 def _meter(comparison: Comparison, orders: Orders, options: Options) -> Meter | None:
@@ -120,7 +134,7 @@ def _confirm_pairing(comparison: Comparison, lane: Lane, options: Options) -> bo
     return confirmed
 
 
-def _settle(comparison: Comparison, tally: Tally, weights: list[int], goal: float) -> None:
+def settle(comparison: Comparison, tally: Tally, weights: list[int], goal: float) -> None:
     """Accept the estimate, or plan a larger sample."""
     found = estimate(tally, comparison.plan, weights)
     if found.excess(goal) <= 1:

@@ -12,7 +12,7 @@ from jldvideo.analysis.agreement import FEWEST_PAIRS, agreement
 from jldvideo.datasets import avt, waterloo
 from jldvideo.datasets.download import download
 from jldvideo.datasets.rated import Rated, Study, read_study, with_scores
-from jldvideo.errors import JldError
+from jldvideo.errors import JldError, SetupError
 from jldvideo.lenses.store import find_lens
 from jldvideo.options import Options
 from jldvideo.pipelines.identity import file_stamp, settings_key
@@ -90,9 +90,9 @@ def _records(reference: str, encodes: list[str], options: Options, settings: str
     if wanted := {key: name for key, name in zip(keys, encodes, strict=True) if records[key] is None}:
         try:
             results = score_each(reference, list(wanted.values()), options)
+        except SetupError:
+            raise
         except JldError as error:
-            if reference not in str(error):
-                raise  # The options or the lens are at fault, and would be for every pair.
             results = [error] * len(wanted)
         records |= {key: r if isinstance(r, JldError) else r.to_dict() for key, r in zip(wanted, results, strict=True)}
         store.put({key: records[key] for key in wanted if not isinstance(records[key], JldError)})

@@ -24,7 +24,7 @@ from jldvideo.progress import OnProgress, ignore
 from jldvideo.results import Result
 
 _LARGE_STILL_PIXELS = 2048 * 1200
-_MOST_AT_ONCE = 8  # Encodes in one pass: each holds a decoder's frames in memory.
+MOST_AT_ONCE = 8  # Encodes in one pass: each holds a decoder's frames in memory.
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,7 @@ class Bench:
         everything = options.exact or options.paper_protocol or match.still
         return Comparison(match, plan.everything() if everything else plan, list(self.notes))
 
-    def result(self, comparison: Comparison) -> Result | JldError:
-        if isinstance(comparison.outcome, JldError):
-            return comparison.outcome
+    def result(self, comparison: Comparison) -> Result:
         return summarize(comparison, self.orders, self.lens, self.lens_name, self.options)
 
 
@@ -66,6 +64,20 @@ def bench_for(match: Match, options: Options, lens: Lens | None = None) -> Itera
     layout = Layout(match.names[0], match.size, lens, variant)
     with closing(Engine(lens, variant, options, match.still)) as engine:
         yield Bench(lens, name, Orders(layout, engine), options, tuple(notes))
+
+
+def match_all(reference: Any, encodes: Sequence[Any], options: Options) -> tuple[list[dict[int, Match]], dict[int, JldError]]:
+    """The encodes by number: in groups that can share a pass, or with the reason that they cannot be compared."""
+    source = open_source(reference, "reference", options.ref_as, options)
+    errors: dict[int, JldError] = {}
+    groups: dict[object, dict[int, Match]] = {}
+    for number, given in enumerate(encodes):
+        try:
+            match = reconcile(source, open_source(given, "distorted", options.dist_as, options), options)
+            groups.setdefault((match.reference, match.still, number // MOST_AT_ONCE), {})[number] = match
+        except JldError as error:
+            errors[number] = error
+    return list(groups.values()), errors
 
 
 Inspect = Callable[[Bench, Comparison, Result], None]
@@ -91,24 +103,20 @@ def score_each(
     if options.wants_vmaf:
         model_names(options.vmaf_models, (1, 1))
     preload()
-    source = open_source(reference, "reference", options.ref_as, options)
-    results: dict[int, Result | JldError] = {}
-    groups: dict[object, dict[int, Match]] = {}
-    for number, given in enumerate(encodes):
-        try:
-            match = reconcile(source, open_source(given, "distorted", options.dist_as, options), options)
-            groups.setdefault((match.reference, match.still, number // _MOST_AT_ONCE), {})[number] = match
-        except JldError as error:
-            results[number] = error
-    for matches in groups.values():
+    groups, errors = match_all(reference, encodes, options)
+    results: dict[int, Result | JldError] = dict(errors)
+    for matches in groups:
         with bench_for(next(iter(matches.values())), options, lens) as bench:
             comparisons = [bench.comparison(match) for match in matches.values()]
             if options.skim:
                 skim(comparisons, bench.orders, options, on_progress)
             compare(comparisons, bench.orders, options, on_progress)
             for number, comparison in zip(matches, comparisons, strict=True):
+                if isinstance(comparison.outcome, JldError):
+                    results[number] = comparison.outcome
+                    continue
                 results[number] = result = bench.result(comparison)
-                if inspect and isinstance(result, Result):
+                if inspect:
                     inspect(bench, comparison, result)
     return [results[number] for number in range(len(encodes))]
 

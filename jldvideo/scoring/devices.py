@@ -2,7 +2,7 @@
 
 import torch
 
-from jldvideo.errors import JldError
+from jldvideo.errors import SetupError
 
 
 def choose_device(name: str) -> torch.device:
@@ -10,9 +10,9 @@ def choose_device(name: str) -> torch.device:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     kind, _, number = name.partition(":")
     if name != "cpu" and (kind != "cuda" or not (number or "0").isdecimal()):
-        raise JldError(f"device {name!r} is not one of auto, cpu, cuda, cuda:N")
+        raise SetupError(f"device {name!r} is not one of auto, cpu, cuda, cuda:N")
     if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
-        raise JldError(f"device {name!r} is not available: torch sees {torch.cuda.device_count()} CUDA devices")
+        raise SetupError(f"device {name!r} is not available: torch sees {torch.cuda.device_count()} CUDA devices")
     return torch.device(name)
 
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from jldvideo.encoders.network import Carried, FoldedBlock, Network
 from jldvideo.encoders.weights import Checkpoint
-from jldvideo.errors import JldError
+from jldvideo.errors import SetupError
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import Variant
 from jldvideo.media.tiles import Axis
@@ -40,9 +40,9 @@ class Distance(nn.Module):
         self.network = Network(checkpoint, None if variant.output_term else origin.block, dtype)
         self.weights_sha256 = origin.all_weights_sha256 if variant.output_term else origin.weights_sha256
         if self.network.fingerprint(len(self.network.blocks)) != self.weights_sha256:
-            raise JldError(f"{checkpoint.name}: these are not the weights that the lens was fitted on ({origin.encoder})")
+            raise SetupError(f"{checkpoint.name}: these are not the weights that the lens was fitted on ({origin.encoder})")
         if (self.network.patch, self.network.tubelet, self.network.width) != (origin.patch, origin.tubelet, len(lens.basis)):
-            raise JldError(f"the lens file is damaged: its sizes are not those of {checkpoint.name}")
+            raise SetupError(f"the lens file is damaged: its sizes are not those of {checkpoint.name}")
         basis = torch.from_numpy(_basis(lens, variant, full_matrix))
         self.register_buffer("basis", basis, persistent=False)
         if self.block and not variant.output_term:

@@ -1,0 +1,57 @@
+"""`jldvideo catalog`"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from jldvideo.cli import flags
+from jldvideo.cli.terminal import progress_bar, say, warn
+
+_ERRORS_SHOWN = 5
+
+
+def catalog(
+    manifest: Annotated[Path, Argument(help="CSV, TSV, JSON Lines or Parquet, with reference and distorted columns.")],
+    out: Annotated[Path, Option(metavar="DIR", help="For the results. Running again skips what is done.")],
+    as_json: flags.Json = False,
+    fail_above: flags.FailAbove = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Join this Dask cluster.")] = None,
+    workers: Annotated[int | None, Option(help="Local workers.", show_default="one for each GPU, or core")] = None,
+    stall: Annotated[float, Option(metavar="SECONDS", help="Give up on a file that makes no progress for this long.")] = 600,
+    vmaf: flags.Vmaf = False,
+    vmaf_models: flags.VmafModels = None,
+    tolerance: flags.Tolerance = None,
+    exact: flags.Exact = False,
+    skim: flags.Skim = False,
+    seed: flags.Seed = 0,
+    display: flags.Display = None,
+    overlap: flags.Overlap = False,
+    lens: flags.LensName = "dinov2",
+    variant: flags.VariantName = None,
+    weights: flags.Weights = None,
+    device: flags.Device = "auto",
+) -> None:
+    """Score many pairs, across cores, GPUs or machines.
+
+    Example: jldvideo catalog pairs.csv --out results/ --vmaf
+    """
+    from jldvideo.pipelines.catalog import catalog as run
+
+    flags.check_gate(fail_above)
+    with progress_bar() as draw:
+        columns = run(
+            manifest, out, client=scheduler, workers=workers, stall_s=stall, on_progress=draw, vmaf=vmaf,
+            vmaf_models=vmaf_models, tolerance=flags.share(tolerance), exact=exact, skim=skim, seed=seed,
+            display=display, overlap=overlap, lens=lens, variant=variant, weights=weights, device=device,
+        )  # fmt: skip
+    errors = [error for error in columns["error"] if error]
+    scores = [jld for jld in columns["jld"] if jld is not None]
+    above = 0 if fail_above is None else sum(jld > fail_above for jld in scores)
+    for error in errors[:_ERRORS_SHOWN]:
+        warn(f"jldvideo: {error}")
+    gate = "" if fail_above is None else f", {above} above {fail_above:g}"
+    line = f"{len(scores)} scored, {len(errors)} failed{gate}. See {out / 'report.html'} and results.csv beside it."
+    say(json.dumps({"schema": 1, "ok": len(scores), "error": len(errors), "above": above, "out": str(out)}) if as_json else line)
+    raise Exit(1 if errors or above else 0)

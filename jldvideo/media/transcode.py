@@ -1,0 +1,123 @@
+"""Encoding a source at one size and CRF."""
+
+import shlex
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av.video.frame import PictureType
+
+from jldvideo.errors import JldError
+from jldvideo.media.codecs import Encoding
+from jldvideo.media.color import Color, scaler_coding
+from jldvideo.media.filters import Chain, shape_of
+from jldvideo.media.probe import main_stream
+from jldvideo.media.source import Filter, Source
+from jldvideo.media.view import View
+
+_TICKS = 8  # To a frame: coarse enough to undo Matroska's rounding, and fine enough for variable rates.
+# Code points of ITU-T H.273.
+_MATRICES = {"bt709": 1, "fcc": 4, "bt601": 6, "smpte240m": 7, "bt2020": 9}
+_TRANSFERS = {"sdr": 1, "pq": 16, "hlg": 18}
+_PRIMARIES = {"standard": 1, "bt2020": 9, "p3": 12}
+_UNSPECIFIED = 2
+
+
+def progressive(source: Source) -> View:
+    view = View.of(source)
+    return view if source.info.scan == "progressive" else replace(view, deinterlace="send_frame")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    view: View
+    encoding: Encoding
+    size: tuple[int, int]
+    crf: int
+
+    @property
+    def _color(self) -> Color:
+        color = self.view.color
+        # Devices do not play 10-bit H.264, so it is kept for HDR, which needs it.
+        deep = color.depth > 8 and (self.encoding.name != "x264" or color.transfer != "sdr")
+        return replace(color, model="yuv", depth=10 if deep else 8, range=color.range if color.model == "yuv" else "limited")
+
+    @property
+    def _layout(self) -> str:
+        return "yuv420p10le" if self._color.depth == 10 else "yuv420p"
+
+    @property
+    def _tags(self) -> dict[str, int]:
+        """The source's own, or else those by which it was read."""
+        frame, color, given = self.view.source.first_frame, self._color, self.view.source.overrides
+        own_transfer = frame.color_trc not in (0, _UNSPECIFIED) and not given.transfer
+        own_primaries = frame.color_primaries not in (0, _UNSPECIFIED) and not given.gamut
+        return {
+            "colorspace": _MATRICES[str(color.matrix)],
+            "color_range": 2 if color.range == "full" else 1,
+            "color_trc": frame.color_trc if own_transfer else _TRANSFERS[str(color.transfer)],
+            "color_primaries": frame.color_primaries if own_primaries else _PRIMARIES[str(color.gamut)],
+        }
+
+    def _filters(self, color: Color) -> list[Filter]:
+        scale = "{}:{}:flags=bicubic:{}:{}".format(*self.size, scaler_coding("in", color), scaler_coding("out", self._color))
+        tags = ":".join(f"{key.replace('color_range', 'range')}={value}" for key, value in self._tags.items())
+        return [("scale", scale), ("setsar", "1"), ("format", self._layout), ("setparams", f"field_mode=prog:{tags}")]
+
+    def command(self, target: str) -> str:
+        """The FFmpeg command that makes the same encode."""
+        info, codec = self.view.source.info, self.encoding.codec
+        filters = [("bwdif", f"send_frame:{info.scan}")] if self.view.deinterlace else []
+        filters += [*info.upright, *self._filters(self.view.color)]
+        words = ["ffmpeg", "-n", "-display_rotation", "0", "-i", f"file:{self.view.source.name}", "-an", "-fps_mode", "passthrough"]
+        words += ["-vf", ",".join(f"{name}={value}".rstrip("=") for name, value in filters), "-c:v", codec.encoder]
+        for key, value in (self.encoding.options(self.crf, self.view.rate) | ({"tag": codec.tag} if codec.tag else {})).items():
+            words += [f"-{key}:v", value]
+        return shlex.join([*words, target])
+
+    def write(self, path: Path, on_frame: Callable[[int], None]) -> None:
+        rate, codec = Fraction(self.view.source.info.rate), self.encoding.codec
+        tick, last = 1 / (rate * _TICKS), -1
+        chains: dict[object, Chain] = {}
+        try:
+            with av.open(f"file:{path.absolute()}", "w", format="mp4") as container, closing(self.view.pictures()) as pictures:
+                stream = container.add_stream(codec.encoder, rate, self.encoding.options(self.crf, self.view.rate))
+                assert isinstance(stream, av.VideoStream)
+                context = stream.codec_context
+                (context.width, context.height), context.pix_fmt = self.size, self._layout
+                context.time_base, context.thread_type = tick, "AUTO"
+                for key, value in (self._tags | ({"codec_tag": codec.tag} if codec.tag else {})).items():
+                    setattr(context, key, value)
+                for picture in pictures:
+                    shape = shape_of(picture.frame), picture.color
+                    if shape not in chains:
+                        chains[shape] = Chain(picture.frame, self._filters(picture.color))
+                    (frame,) = chains[shape].push(picture.frame)
+                    frame.time_base, frame.pict_type = tick, PictureType.NONE  # The source's keyframes are not ours.
+                    frame.pts = last = max(round(picture.time_s / tick), last + 1)
+                    frame.duration = _TICKS
+                    container.mux(_lasting(stream.encode(frame)))
+                    on_frame(picture.index + 1)
+                container.mux(_lasting(stream.encode()))
+        except av.FFmpegError as error:
+            raise JldError(
+                f"{self.view.source.name}: {codec.encoder} could not encode it at {self.size[0]}x{self.size[1]} with preset "
+                f"{self.encoding.preset!r} and options {self.encoding.extra} ({error.strerror})"
+            ) from error
+
+
+def _lasting(packets: list[av.Packet]) -> list[av.Packet]:
+    """Some encoders leave the duration out, and the last frame would then have none."""
+    for packet in packets:
+        packet.duration = packet.duration or _TICKS
+    return packets
+
+
+def video_kbps(path: str | Path, duration_s: float) -> float:
+    """From the sizes of the video packets."""
+    with av.open(f"file:{Path(path).absolute()}", container_options={"protocol_whitelist": "file"}) as container:
+        assert isinstance(container, av.container.InputContainer)
+        return sum(packet.size for packet in container.demux(main_stream(str(path), container))) * 8 / 1000 / duration_s
