@@ -36,9 +36,9 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 def through(function: Callable[[Tensor], Tensor], values: Carried) -> Carried:
     """Apply a non-linear step in float32: rebuild each `y`, and take the difference again."""
-    reference = values[0].float()
+    reference, *differences = values
     result = function(reference)
-    return [result, *(function(reference + difference).sub_(result) for difference in values[1:])]
+    return [result, *(function(reference + difference).sub_(result) for difference in differences)]
 
 
 class Linear(nn.Module):
@@ -52,20 +52,20 @@ class Linear(nn.Module):
         if norm is not None:
             weight, bias = weight * norm.weight, bias + weight @ norm.bias
         self.register_buffer("weight", weight.to(dtype), persistent=False)
-        self.register_buffer("bias", bias.to(dtype), persistent=False)
+        # Rounded to bfloat16, DINOv2's large biases alone would move scores by 0.4%.
+        self.register_buffer("bias", bias, persistent=False)
 
     def forward(self, values: Carried) -> Carried:
-        reference, *differences = (value.to(self.weight.dtype) for value in values)
-        first = _product(reference, self.weight, self.bias)
-        return [first, *(_product(difference, self.weight, None) for difference in differences)]
+        reference, *differences = (_product(value.to(self.weight.dtype), self.weight) for value in values)
+        return [reference.float().add_(self.bias), *differences]
 
 
-def _product(values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def _product(values: Tensor, weight: Tensor) -> Tensor:
     if _HAS_ONEDNN and values.is_cpu and values.dtype == torch.float32 and torch.is_inference_mode_enabled():
         # torch would send float32 to MKL, which runs at half of oneDNN's speed on AMD processors.
-        product: Tensor = torch.ops.mkldnn._linear_pointwise(values, weight, bias, "none", [], "")
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(values, weight, None, "none", [], "")
         return product
-    return functional.linear(values, weight, bias)
+    return functional.linear(values, weight)
 
 
 class FoldedBlock(nn.Module):

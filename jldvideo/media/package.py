@@ -43,7 +43,8 @@ def write_hls(encodes: dict[str, Path], source: FileSource, folder: Path) -> Non
         "hls_segment_filename": "%v_%05d.m4s",
         "hls_fmp4_init_filename": "%v_init.mp4" if len(encodes) + audio > 1 else f"{next(iter(encodes))}_init.mp4",
         "master_pl_name": MASTER,
-        "var_stream_map": " ".join([*variants, *["a:0,agroup:audio,name:audio,default:yes"] * audio]),
+        # Audio comes first, so that its bitrate is known when each variant's bandwidth is added up.
+        "var_stream_map": " ".join(["a:0,agroup:audio,name:audio,default:yes"] * audio + variants),
     }
 
     # The muxer expands % in the paths that it is given, so it gets only our own names.

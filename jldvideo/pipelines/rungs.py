@@ -15,7 +15,7 @@ _LINES = (2160, 1440, 1080, 720, 540, 432, 360, 234)
 _DEFAULTS = {"jld": (0.035, 0.15, 0.023), "vmaf": (95, 60, 7)}
 _ROUNDS = 3
 _CLOSE_ENOUGH = 0.25  # Of a step.
-PROBE_TOLERANCE = 0.04  # Probes share their tiles, so their differences are far more exact than this.
+PROBE_TOLERANCE = 0.1  # Probes share their tiles, so their differences are far more exact than this.
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def explore(prober: Prober, limits: Limits) -> list[Probe]:
     metric, options = prober.metric, prober.metric.scoring(prober.options, PROBE_TOLERANCE)
     wanted = [(size, crf) for size in sizes_for(prober, limits) for crf in prober.encoding.codec.opening]
     probes: list[Probe] = []
-    for _ in range(_ROUNDS + 1):
+    for _ in range(_ROUNDS):
         probes += prober.measure(wanted, options)
         measured = hull(limits.within([probe.point(metric) for probe in probes]))
         curve = frontier(limits.within(_guesses(prober, probes)))

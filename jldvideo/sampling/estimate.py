@@ -123,7 +123,7 @@ def neighbour_squares(errors: np.ndarray) -> np.ndarray:
 
 
 def freedom(squares: np.ndarray) -> float:
-    """Few degrees of freedom where few terms carry the variance."""
+    """Few degrees of freedom where few terms carry the variance; two thirds of their number for normal errors."""
     if not 0 < squares.sum() < np.inf:
         return np.inf
-    return max(1.0, float(squares.sum() ** 2 / (squares**2).sum()))
+    return max(1.0, 2 * float(squares.sum() ** 2 / (squares**2).sum()) - 2)

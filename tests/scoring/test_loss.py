@@ -40,7 +40,7 @@ def test_gradients_are_right_and_finite_at_zero(variant, pair):
 def test_descent_restores_a_noisy_picture(pair):
     loss, clean = JLD("fast", full_matrix=True), pair[0][:1, :, :112, :112]
     grey_noise = 0.05 * torch.randn(1, 1, 112, 112, generator=torch.Generator().manual_seed(0))
-    picture = (clean + grey_noise).requires_grad_()
+    picture = (clean + grey_noise).contiguous().requires_grad_()
     start = float(loss(clean, picture.detach())), float((picture.detach() - clean).square().mean())
     optimiser = torch.optim.LBFGS([picture], max_iter=150, line_search_fn="strong_wolfe", tolerance_grad=0, tolerance_change=0)
 
