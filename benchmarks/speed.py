@@ -19,8 +19,16 @@ import imageio_ffmpeg
 FFMPEG = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-nostdin"]
 CORES = len(os.sched_getaffinity(0))
 RUNGS = {f"{height}p": {"size": (height * 16 // 9, height)} for height in (900, 720, 432, 360)}
-MADE = {"hevc10": {"codec": "libx265", "layout": "yuv420p10le", "options": {"crf": "26", "preset": "ultrafast", "x265-params": "log-level=none"}}}
-MADE |= {"av1": {"codec": "libsvtav1", "layout": "yuv420p10le", "options": {"crf": "35", "preset": "11"}}} | RUNGS
+MADE = {
+    "hevc10": {
+        "codec": "libx265",
+        "layout": "yuv420p10le",
+        "options": {"crf": "26", "preset": "ultrafast", "x265-params": "log-level=none"},
+    }
+}
+MADE |= {
+    "av1": {"codec": "libsvtav1", "layout": "yuv420p10le", "options": {"crf": "35", "preset": "11"}}
+} | RUNGS
 VMAFS = {"v0.6.1": "", "v1": ":model=version=vmaf_v1.0.16_3d0h", "every 5th": ":n_subsample=5"}
 
 
@@ -51,13 +59,20 @@ def make(folder: Path, title: str, kind: str) -> Path:
     """An encode of the ten-second title, looped to the length of this one."""
     target, seed = folder / f"{title}_{kind}.mp4", folder / f"1080p_10s_{kind}.mp4"
     if kind in MADE and not seed.exists():
-        how = {"codec": "libx264", "layout": "yuv420p", "size": (1920, 1080), "options": {"crf": "26", "preset": "veryfast"}} | MADE[kind]
+        how = {
+            "codec": "libx264",
+            "layout": "yuv420p",
+            "size": (1920, 1080),
+            "options": {"crf": "26", "preset": "veryfast"},
+        } | MADE[kind]
         with av.open(folder / "1080p_10s.mp4") as source, av.open(seed, "w") as output:
             stream = output.add_stream(how["codec"], 30, how["options"] | {"g": "60"})
             (stream.width, stream.height), stream.pix_fmt = how["size"], how["layout"]
             for frame in source.decode(video=0):
                 frame.pict_type = 0
-                output.mux(stream.encode(frame.reformat(*how["size"], how["layout"], interpolation="BICUBIC")))
+                output.mux(
+                    stream.encode(frame.reformat(*how["size"], how["layout"], interpolation="BICUBIC"))
+                )
             output.mux(stream.encode())
     if not target.exists():
         subprocess.run([*FFMPEG, "-stream_loop", "5", "-i", seed, "-c", "copy", target], check=True)
@@ -91,18 +106,34 @@ def time_peer(peer: str, reference: Path, encodes: list[Path]) -> float:
         return sum(run(vmaf_command(reference, encode, peer))[0] for encode in encodes)
     files = [reference, *encodes]
     inputs = [word for path in files for word in ("-i", path)]
-    return run([*FFMPEG, *inputs, *(word for n in range(len(files)) for word in ("-map", f"{n}:v:0")), "-f", "null", "-"])[0]
+    return run(
+        [
+            *FFMPEG,
+            *inputs,
+            *(word for n in range(len(files)) for word in ("-map", f"{n}:v:0")),
+            "-f",
+            "null",
+            "-",
+        ]
+    )[0]
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     folder, columns = Path(sys.argv[1]), ["decoding", *VMAFS]
-    print(f"| Case | jldvideo | Memory | Decoding alone | {' | '.join(f'VMAF {name}' for name in VMAFS)} |\n{'|---' * 7}|")
+    print(
+        f"| Case | jldvideo | Memory | Decoding alone | {' | '.join(f'VMAF {name}' for name in VMAFS)} |\n{'|---' * 7}|"
+    )
     for name in sys.argv[2:] or CASES:
         case = CASES[name]
-        reference, encodes = folder / f"{case.title}.mp4", [make(folder, case.title, kind) for kind in case.encodes]
+        reference, encodes = (
+            folder / f"{case.title}.mp4",
+            [make(folder, case.title, kind) for kind in case.encodes],
+        )
         ours, megabytes = run([sys.executable, "-m", "jldvideo", "score", reference, *encodes, *case.options])
         times = {peer: time_peer(peer, reference, encodes) for peer in case.peers}
-        cells = [f"{times[peer]:.1f} s ({times[peer] / ours:.2f}x)" if peer in times else "" for peer in columns]
+        cells = [
+            f"{times[peer]:.1f} s ({times[peer] / ours:.2f}x)" if peer in times else "" for peer in columns
+        ]
         print(f"| {name} | {ours:.1f} s | {megabytes:.0f} MB | {' | '.join(cells)} |", flush=True)

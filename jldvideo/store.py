@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -29,15 +30,20 @@ class Store:
         self.path = path
         with self._reporting():
             self._database = database = sqlite3.connect(path, timeout=30, check_same_thread=False)
-            mark, version = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
+            mark, version = (
+                database.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("application_id", "user_version")
+            )
             if not (mark or database.execute("SELECT 1 FROM sqlite_master").fetchone()):
                 database.executescript(
                     f"BEGIN IMMEDIATE; PRAGMA application_id={_APPLICATION_ID}; PRAGMA user_version={FORMAT_VERSION};"
-                    "CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, record TEXT NOT NULL); COMMIT"
+                    "CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, record TEXT NOT NULL, crc32 INTEGER NOT NULL); COMMIT"
                 )
             elif mark != _APPLICATION_ID or version > FORMAT_VERSION:
                 database.close()
-                raise JldError(f"{path}: was written by another program or a newer jldvideo, and is left as it is")
+                raise JldError(
+                    f"{path}: was written by another program or a newer jldvideo, and is left as it is"
+                )
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -50,13 +56,15 @@ class Store:
 
     def get(self, key: str) -> Any:
         with self._reporting():
-            row = self._database.execute("SELECT record FROM records WHERE key = ?", (key,)).fetchone()
-            return row and json.loads(row[0])
+            row = self._database.execute("SELECT record, crc32 FROM records WHERE key = ?", (key,)).fetchone()
+        # SQLite does not notice a changed digit. A damaged record counts as missing, and its work is done again.
+        return json.loads(row[0]) if row and zlib.crc32(str(row[0]).encode()) == row[1] else None
 
     def put(self, records: dict[str, Any]) -> None:
         with self._reporting(), self._database:
-            rows = [(key, json.dumps(record)) for key, record in records.items()]
-            self._database.executemany("INSERT OR REPLACE INTO records VALUES (?, ?)", rows)
+            texts = {key: json.dumps(record) for key, record in records.items()}
+            rows = [(key, text, zlib.crc32(text.encode())) for key, text in texts.items()]
+            self._database.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", rows)
 
     def close(self) -> None:
         self._database.close()
@@ -73,7 +81,9 @@ class Folder:
         """Reserve these names, and return the first one's path."""
         for name in set(names) - self._ours:
             if (self.path / name).exists() or (self.path / name).is_symlink():
-                raise JldError(f"{self.path / name}: exists and was not written by jldvideo; move it, or choose another --out")
+                raise JldError(
+                    f"{self.path / name}: exists and was not written by jldvideo; move it, or choose another --out"
+                )
         if not self._ours.issuperset(names):
             self._ours.update(names)
             self.store.put({"written": sorted(self._ours)})
@@ -85,7 +95,9 @@ class Folder:
 
     def discard(self, prefix: str, keep: set[str]) -> None:
         """Delete what an earlier run wrote under `prefix`, and this one did not."""
-        stale = {name for name in self._ours - keep if name.startswith(prefix) and ".." not in Path(name).parts}
+        stale = {
+            name for name in self._ours - keep if name.startswith(prefix) and ".." not in Path(name).parts
+        }
         for name in stale:
             (self.path / name).unlink(missing_ok=True)
         self._ours -= stale

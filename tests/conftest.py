@@ -37,7 +37,7 @@ def source60(media):
 @pytest.fixture(scope="session")
 def long_source(media):
     """1,500 frames: long enough to skim, and to split."""
-    write(media / "long.mp4", scene(1500, 256, 144, seed=2), crf=10)
+    write(media / "long.mp4", (frame // 2 + 64 for frame in scene(1500, 256, 144, seed=2)), crf=10)
     return media / "long.mp4"
 
 

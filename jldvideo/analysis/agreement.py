@@ -43,19 +43,28 @@ def _statistics(scores: np.ndarray, mapped: np.ndarray, ratings: np.ndarray) -> 
 def _record(values: np.ndarray, resampled: np.ndarray) -> dict[str, Any]:
     """JSON has no NaN, so what is undefined is None."""
     intervals = [column[np.isfinite(column)] for column in resampled.reshape(-1, len(STATISTICS)).T]
-    record: dict[str, Any] = {n: float(v) if np.isfinite(v) else None for n, v in zip(STATISTICS, values, strict=True)}
+    record: dict[str, Any] = {
+        n: float(v) if np.isfinite(v) else None for n, v in zip(STATISTICS, values, strict=True)
+    }
     ends = (np.percentile(each, [2.5, 97.5]).tolist() if len(each) else None for each in intervals)
     return record | {"ci95": dict(zip(STATISTICS, ends, strict=True))}
 
 
 def agreement(
-    metrics: dict[str, np.ndarray], ratings: np.ndarray, sources: np.ndarray, *, within_source: bool = False, seed: int = 0
+    metrics: dict[str, np.ndarray],
+    ratings: np.ndarray,
+    sources: np.ndarray,
+    *,
+    within_source: bool = False,
+    seed: int = 0,
 ) -> dict[str, Any]:
     """Each metric's statistics, and each pair's differences. Resamples keep the logistic fitted to all pairs."""
     groups = [np.flatnonzero(sources == source) for source in np.unique(sources)]
     if within_source:
         groups = [group for group in groups if len(group) >= FEWEST_PAIRS]
-    draws = np.random.default_rng(seed).integers(len(groups), size=(RESAMPLES * (len(groups) >= _FEWEST_SOURCES), len(groups)))
+    draws = np.random.default_rng(seed).integers(
+        len(groups), size=(RESAMPLES * (len(groups) >= _FEWEST_SOURCES), len(groups))
+    )
     # Few sources give the same resample many times over.
     distinct, repeats = np.unique(np.sort(draws, 1), axis=0, return_inverse=True)
     found = {}
@@ -78,7 +87,8 @@ def agreement(
         "sources": len(groups),
         "metrics": {name: _record(*values) for name, values in found.items()},
         "differences": [
-            {"first": one, "second": other} | _record(*(a - b for a, b in zip(found[one], found[other], strict=True)))
+            {"first": one, "second": other}
+            | _record(*(a - b for a, b in zip(found[one], found[other], strict=True)))
             for one, other in combinations(found, 2)
         ],
     }

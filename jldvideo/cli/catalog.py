@@ -13,13 +13,19 @@ _ERRORS_SHOWN = 5
 
 
 def catalog(
-    manifest: Annotated[Path, Argument(help="CSV, TSV, JSON Lines or Parquet, with reference and distorted columns.")],
+    manifest: Annotated[
+        Path, Argument(help="CSV, TSV, JSON Lines or Parquet, with reference and distorted columns.")
+    ],
     out: Annotated[Path, Option(metavar="DIR", help="For the results. Running again skips what is done.")],
     as_json: flags.Json = False,
     fail_above: flags.FailAbove = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Join this Dask cluster.")] = None,
-    workers: Annotated[int | None, Option(help="Local workers.", show_default="one for each GPU, or core")] = None,
-    stall: Annotated[float, Option(metavar="SECONDS", help="Give up on a file that makes no progress for this long.")] = 600,
+    workers: Annotated[
+        int | None, Option(help="Local workers.", show_default="one for each GPU, or core")
+    ] = None,
+    stall: Annotated[
+        float, Option(metavar="SECONDS", help="Give up on a file that makes no progress for this long.")
+    ] = 600,
     vmaf: flags.Vmaf = False,
     vmaf_models: flags.VmafModels = None,
     tolerance: flags.Tolerance = None,
@@ -53,5 +59,9 @@ def catalog(
         warn(f"jldvideo: {error}")
     gate = "" if fail_above is None else f", {above} above {fail_above:g}"
     line = f"{len(scores)} scored, {len(errors)} failed{gate}. See {out / 'report.html'} and results.csv beside it."
-    say(json.dumps({"schema": 1, "ok": len(scores), "error": len(errors), "above": above, "out": str(out)}) if as_json else line)
+    say(
+        json.dumps({"schema": 1, "ok": len(scores), "error": len(errors), "above": above, "out": str(out)})
+        if as_json
+        else line
+    )
     raise Exit(1 if errors or above else 0)

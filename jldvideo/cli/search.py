@@ -20,11 +20,20 @@ if TYPE_CHECKING:
 
 def search(
     source: Annotated[str, Argument(help="The video to encode.")],
-    target: Annotated[float, Option(help="The highest JLD to accept; or the lowest VMAF, with --metric vmaf.")],
-    percentile: Annotated[float | None, Option(help="Hold this share of the title's seconds to the target, such as 95.")] = None,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Write the whole encode, verified, as .mp4 or .mkv.")] = None,
+    target: Annotated[
+        float, Option(help="The highest JLD to accept; or the lowest VMAF, with --metric vmaf.")
+    ],
+    percentile: Annotated[
+        float | None, Option(help="Hold this share of the title's seconds to the target, such as 95.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the whole encode, verified, as .mp4 or .mkv.")
+    ] = None,
     as_json: flags.Json = False,
-    height: Annotated[int | None, Option(min=16, max=4320, help="Encode at this size, such as 720.", show_default="the source's")] = None,
+    height: Annotated[
+        int | None,
+        Option(min=16, max=4320, help="Encode at this size, such as 720.", show_default="the source's"),
+    ] = None,
     codec: flags.CodecName = "x264",
     preset: flags.Preset = None,
     codec_options: flags.CodecOptions = None,
@@ -47,7 +56,15 @@ def search(
     from jldvideo.pipelines.search import search as find
     from jldvideo.store import open_cache
 
-    options = Options(lens=lens, weights=weights, tolerance=flags.share(tolerance), seed=seed, display=display, ref_as=ref_as, device=device)
+    options = Options(
+        lens=lens,
+        weights=weights,
+        tolerance=flags.share(tolerance),
+        seed=seed,
+        display=display,
+        ref_as=ref_as,
+        device=device,
+    )
     measure, encoding = Metric(metric, percentile), Encoding.parse(codec, preset, codec_options or [])
     distortion = measure.checked("--target", target)
     if out:
@@ -59,19 +76,37 @@ def search(
     def show(kind: str, probe: "Probe", **more: object) -> None:
         size_bytes = round(probe.bitrate_kbps * 125 * (title.info.duration_s or 0))
         line = f"{kind:<8} CRF {probe.crf:<3} {metric.upper()} {probe.value:.4g}  {probe.bitrate_kbps:.0f} kb/s, {size_bytes / 1e6:.1f} MB of video"
-        say(json.dumps({"schema": 1, "type": kind} | asdict(probe) | {"size_bytes": size_bytes} | more) if as_json else line)
+        say(
+            json.dumps({"schema": 1, "type": kind} | asdict(probe) | {"size_bytes": size_bytes} | more)
+            if as_json
+            else line
+        )
 
-    with open_cache() as store, tempfile.TemporaryDirectory(dir=out and out.parent, prefix=".probes-") as scratch, progress_bar() as draw:
+    with (
+        open_cache() as store,
+        tempfile.TemporaryDirectory(dir=out and out.parent, prefix=".probes-") as scratch,
+        progress_bar() as draw,
+    ):
         prober = Prober(title, encoding, measure, options, store, Path(scratch), draw)
-        found = find(prober, prober.size_at(height), distortion, bool(out), lambda probe, whole: show("verify" if whole else "probe", probe))
+        found = find(
+            prober,
+            prober.size_at(height),
+            distortion,
+            bool(out),
+            lambda probe, whole: show("verify" if whole else "probe", probe),
+        )
         if out and found.met:
             with replacing(out) as partial:
                 write_file(prober.file(found.probe.setting, whole=True), title, partial)
     estimated = prober.sampled and not (out and found.met)
-    show("result" if found.met else "unmet", found.probe, met=found.met, probes=found.probes, sampled=estimated)
+    show(
+        "result" if found.met else "unmet", found.probe, met=found.met, probes=found.probes, sampled=estimated
+    )
     if estimated and not as_json:
         say("That is an estimate from sampled stretches; --out verifies it on the whole title.")
     if not found.met:
         larger = ", or a larger --height" if height else ""
-        warn(f"{source}: the target {target:g} cannot be met: even CRF {found.probe.crf} gives {found.probe.value:.4g}. Try an easier one{larger}")
+        warn(
+            f"{source}: the target {target:g} cannot be met: even CRF {found.probe.crf} gives {found.probe.value:.4g}. Try an easier one{larger}"
+        )
         raise Exit(1)

@@ -23,7 +23,15 @@ class Codec:
 
 CODECS = {
     "x264": Codec("libx264", (8, 51), (23, 32), "preset", "medium", {"sc_threshold": "0"}),
-    "x265": Codec("libx265", (8, 51), (23, 32), "preset", "medium", {"x265-params": "scenecut=0:open-gop=0:log-level=none"}, "hvc1"),
+    "x265": Codec(
+        "libx265",
+        (8, 51),
+        (23, 32),
+        "preset",
+        "medium",
+        {"x265-params": "scenecut=0:open-gop=0:log-level=none"},
+        "hvc1",
+    ),
     "svt-av1": Codec("libsvtav1", (4, 63), (32, 52), "preset", "8", {"svtav1-params": "scd=0"}),
     "vp9": Codec("libvpx-vp9", (4, 63), (32, 48), "cpu-used", "3", {"b": "0", "row-mt": "1"}),
 }
@@ -49,7 +57,9 @@ class Encoding:
         for item in extra:
             key, _, value = item.partition("=")
             if key not in known or key in _OURS or not value:
-                raise JldError(f"codec option {item!r} is not KEY=VALUE with an option of {CODECS[name].encoder}, other than {', '.join(_OURS)}")
+                raise JldError(
+                    f"codec option {item!r} is not KEY=VALUE with an option of {CODECS[name].encoder}, other than {', '.join(_OURS)}"
+                )
             options[key] = value
         return cls(name, preset or CODECS[name].preset, options)
 
@@ -59,7 +69,12 @@ class Encoding:
 
     def options(self, crf: int, rate: float) -> dict[str, str]:
         interval = str(max(round(KEYFRAME_S * rate), 1))
-        options = {"crf": str(crf), self.codec.preset_option: self.preset, "g": interval, "keyint_min": interval} | self.extra
+        options = {
+            "crf": str(crf),
+            self.codec.preset_option: self.preset,
+            "g": interval,
+            "keyint_min": interval,
+        } | self.extra
         for key, value in self.codec.fixed.items():
             options[key] = f"{options[key]}:{value}" if key.endswith("-params") and key in options else value
         return options

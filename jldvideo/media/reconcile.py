@@ -107,7 +107,11 @@ def _color_notes(reference: View, distorted: View) -> list[str]:
             if not view.source.info.color.matrix:
                 notes.append(f"The {side} has no matrix tag and was read as {readings[-1]}.")
     if len(set(readings)) > 1:
-        notes.append(f"Each file was read by its own tags: the reference as {readings[0]}; the encode as {readings[1]}.")
+        notes.append(
+            f"Each file was read by its own tags: the reference as {readings[0]}; the encode as {readings[1]}."
+        )
     if reference.color.transfer != "sdr":
-        notes.append("HDR is scored on its coded R'G'B' values, on a scale of its own that no ratings have checked.")
+        notes.append(
+            "HDR is scored on its coded R'G'B' values, on a scale of its own that no ratings have checked."
+        )
     return notes

@@ -38,7 +38,9 @@ class Shrinker:
         if self._rows_per_cell and (step := len(plane) // (self.size[1] * self._rows_per_cell)) > 1:
             plane = plane[step // 2 :: step]
         frame = av.VideoFrame.from_numpy_buffer(plane, "gray" if depth == 8 else "gray16le")
-        small = self._scaler.reformat(frame, *self.size, "gray16le", interpolation=Interpolation.AREA, threads=1)
+        small = self._scaler.reformat(
+            frame, *self.size, "gray16le", interpolation=Interpolation.AREA, threads=1
+        )
         return planes_of(small)[0]
 
     def unit(self, picture: Picture, number: int) -> np.ndarray:
@@ -54,7 +56,9 @@ class Shrinker:
         if picture.color.model != "rgb":
             return self.unit(picture, 0)
         red, blue = RED_AND_BLUE[picture.color.matrix or "bt709"]
-        return sum(self.unit(picture, number) * share for number, share in enumerate((1 - red - blue, blue, red)))
+        return sum(
+            self.unit(picture, number) * share for number, share in enumerate((1 - red - blue, blue, red))
+        )
 
     def chroma(self, picture: Picture) -> np.ndarray:
         if picture.color.model == "gray":

@@ -43,7 +43,12 @@ class Recipe:
         color = self.view.color
         # Devices do not play 10-bit H.264, so it is kept for HDR, which needs it.
         deep = color.depth > 8 and (self.encoding.name != "x264" or color.transfer != "sdr")
-        return replace(color, model="yuv", depth=10 if deep else 8, range=color.range if color.model == "yuv" else "limited")
+        return replace(
+            color,
+            model="yuv",
+            depth=10 if deep else 8,
+            range=color.range if color.model == "yuv" else "limited",
+        )
 
     @property
     def _layout(self) -> str:
@@ -63,18 +68,42 @@ class Recipe:
         }
 
     def _filters(self, color: Color) -> list[Filter]:
-        scale = "{}:{}:flags=bicubic:{}:{}".format(*self.size, scaler_coding("in", color), scaler_coding("out", self._color))
+        scale = "{}:{}:flags=bicubic:{}:{}".format(
+            *self.size, scaler_coding("in", color), scaler_coding("out", self._color)
+        )
         tags = ":".join(f"{key.replace('color_range', 'range')}={value}" for key, value in self._tags.items())
-        return [("scale", scale), ("setsar", "1"), ("format", self._layout), ("setparams", f"field_mode=prog:{tags}")]
+        return [
+            ("scale", scale),
+            ("setsar", "1"),
+            ("format", self._layout),
+            ("setparams", f"field_mode=prog:{tags}"),
+        ]
 
     def command(self, target: str) -> str:
         """The FFmpeg command that makes the same encode."""
         info, codec = self.view.source.info, self.encoding.codec
         filters = [("bwdif", f"send_frame:{info.scan}")] if self.view.deinterlace else []
         filters += [*info.upright, *self._filters(self.view.color)]
-        words = ["ffmpeg", "-n", "-display_rotation", "0", "-i", f"file:{self.view.source.name}", "-an", "-fps_mode", "passthrough"]
-        words += ["-vf", ",".join(f"{name}={value}".rstrip("=") for name, value in filters), "-c:v", codec.encoder]
-        for key, value in (self.encoding.options(self.crf, self.view.rate) | ({"tag": codec.tag} if codec.tag else {})).items():
+        words = [
+            "ffmpeg",
+            "-n",
+            "-display_rotation",
+            "0",
+            "-i",
+            f"file:{self.view.source.name}",
+            "-an",
+            "-fps_mode",
+            "passthrough",
+        ]
+        words += [
+            "-vf",
+            ",".join(f"{name}={value}".rstrip("=") for name, value in filters),
+            "-c:v",
+            codec.encoder,
+        ]
+        for key, value in (
+            self.encoding.options(self.crf, self.view.rate) | ({"tag": codec.tag} if codec.tag else {})
+        ).items():
             words += [f"-{key}:v", value]
         return shlex.join([*words, target])
 
@@ -83,8 +112,13 @@ class Recipe:
         tick, last = 1 / (rate * _TICKS), -1
         chains: dict[object, Chain] = {}
         try:
-            with av.open(f"file:{path.absolute()}", "w", format="mp4") as container, closing(self.view.pictures()) as pictures:
-                stream = container.add_stream(codec.encoder, rate, self.encoding.options(self.crf, self.view.rate))
+            with (
+                av.open(f"file:{path.absolute()}", "w", format="mp4") as container,
+                closing(self.view.pictures()) as pictures,
+            ):
+                stream = container.add_stream(
+                    codec.encoder, rate, self.encoding.options(self.crf, self.view.rate)
+                )
                 assert isinstance(stream, av.VideoStream)
                 context = stream.codec_context
                 (context.width, context.height), context.pix_fmt = self.size, self._layout
@@ -96,7 +130,10 @@ class Recipe:
                     if shape not in chains:
                         chains[shape] = Chain(picture.frame, self._filters(picture.color))
                     (frame,) = chains[shape].push(picture.frame)
-                    frame.time_base, frame.pict_type = tick, PictureType.NONE  # The source's keyframes are not ours.
+                    frame.time_base, frame.pict_type = (
+                        tick,
+                        PictureType.NONE,
+                    )  # The source's keyframes are not ours.
                     frame.pts = last = max(round(picture.time_s / tick), last + 1)
                     frame.duration = _TICKS
                     container.mux(_lasting(stream.encode(frame)))
@@ -118,6 +155,13 @@ def _lasting(packets: list[av.Packet]) -> list[av.Packet]:
 
 def video_kbps(path: str | Path, duration_s: float) -> float:
     """From the sizes of the video packets."""
-    with av.open(f"file:{Path(path).absolute()}", container_options={"protocol_whitelist": "file"}) as container:
+    with av.open(
+        f"file:{Path(path).absolute()}", container_options={"protocol_whitelist": "file"}
+    ) as container:
         assert isinstance(container, av.container.InputContainer)
-        return sum(packet.size for packet in container.demux(main_stream(str(path), container))) * 8 / 1000 / duration_s
+        return (
+            sum(packet.size for packet in container.demux(main_stream(str(path), container)))
+            * 8
+            / 1000
+            / duration_s
+        )

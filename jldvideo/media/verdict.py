@@ -36,7 +36,9 @@ def _correlation(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def check_content(names: tuple[str, str], reference: Track, distorted: Track, pairing: Pairing) -> list[str]:
-    foreign, telling = foreign_frames(reference, distorted, pairing) if len(pairing.matched) else (np.zeros(1), 0)
+    foreign, telling = (
+        foreign_frames(reference, distorted, pairing) if len(pairing.matched) else (np.zeros(1), 0)
+    )
     if len(foreign) > telling / 2:
         raise JldError(
             f"{names[1]}: does not show the same content as {names[0]}, or starts more than 5 s apart from it. "
@@ -45,7 +47,9 @@ def check_content(names: tuple[str, str], reference: Track, distorted: Track, pa
     if len(foreign) * distorted.frame_s < _UNMATCHED_S:
         return []
     first_s = distorted.times[foreign[0]]
-    return [f"{len(foreign)} frames, the first at {first_s:.2f} s, are frozen or show other pictures; they are scored as damage."]
+    return [
+        f"{len(foreign)} frames, the first at {first_s:.2f} s, are frozen or show other pictures; they are scored as damage."
+    ]
 
 
 def check_lengths(
@@ -71,7 +75,9 @@ def check_lengths(
             "its frames met the frame it was made from; the lost motion is not scored."
         )
     if repeats := int((np.diff(shown) == 0).sum()):
-        notes.append(f"The encode's frame rate repeats {repeats} frames; each met the frame it was made from.")
+        notes.append(
+            f"The encode's frame rate repeats {repeats} frames; each met the frame it was made from."
+        )
     if not pairing.by_time and not np.isclose(reference.frame_s, distorted.frame_s, 2e-4):
         notes.append("Frames were paired in order, not by the two files' different frame rates.")
     alignment = Alignment(pairing.offset, dropped, list(pairing.inserted))
@@ -85,7 +91,11 @@ def check_lengths(
     tails = {"reference": len(reference) - 1 - shown[-1], "encode": len(distorted) - 1 - pairing.matched[-1]}
     if tails["reference"] * reference.frame_s <= covers_s + 1e-3:
         del tails["reference"]
-    ends = [f"The last {count} frames of the {side} have no match and are not scored." for side, count in tails.items() if count]
+    ends = [
+        f"The last {count} frames of the {side} have no match and are not scored."
+        for side, count in tails.items()
+        if count
+    ]
     return alignment, slips + ends + notes
 
 
@@ -108,6 +118,10 @@ def _slips(alignment: Alignment) -> list[str]:
         notes.append(f"The encode has {-alignment.offset} extra frames before the reference starts.")
     for words, frames in (("lacks reference", alignment.dropped), ("has inserted", alignment.inserted)):
         if frames:
-            listed = ", ".join(map(str, frames[:_LISTED])) + (f" ({len(frames)} in all)" if frames[_LISTED:] else "")
-            notes.append(f"The encode {words} frame{'s' if frames[1:] else ''} {listed}, which cannot be scored.")
+            listed = ", ".join(map(str, frames[:_LISTED])) + (
+                f" ({len(frames)} in all)" if frames[_LISTED:] else ""
+            )
+            notes.append(
+                f"The encode {words} frame{'s' if frames[1:] else ''} {listed}, which cannot be scored."
+            )
     return notes

@@ -60,7 +60,11 @@ class View:
         """In square pixels. The stored picture's rows keep their number, as in players."""
         (width, height), info = self.size, self.source.info
         turned = any(name == "transpose" for name, _ in info.upright)
-        return (width, height / float(info.pixel_aspect)) if turned else (width * float(info.pixel_aspect), height)
+        return (
+            (width, height / float(info.pixel_aspect))
+            if turned
+            else (width * float(info.pixel_aspect), height)
+        )
 
     def pictures(self, start_s: float = 0.0, first_index: int = 0) -> Generator[Picture]:
         with closing(self.source.frames(start_s)) as frames:
@@ -75,16 +79,20 @@ class View:
             first = next(run)
             check_size(self.source.name, first[1].width, first[1].height)
             color = self._color_of(first[1])
-            for time_s, frame in self._filtered(first[1], chain([first], run)):  # noqa: B031
+            for time_s, frame in self._filtered(first[1], chain([first], run)):
                 yield Picture(index, time_s, frame, color, planes_of(frame), self.chroma_shift)
                 index += 1
 
     def _color_of(self, frame: av.VideoFrame) -> Color:
         color = tagged(frame, self.source.overrides).over(self.color)
         if color.model == "yuv" and color.matrix not in RED_AND_BLUE:
-            raise JldError(f"{self.source.name}: its {color.matrix} is not supported; convert it to BT.709 or BT.2020")
+            raise JldError(
+                f"{self.source.name}: its {color.matrix} is not supported; convert it to BT.709 or BT.2020"
+            )
         if color.transfer != self.color.transfer:
-            raise JldError(f"{self.source.name}: changes from {self.color.transfer} to {color.transfer} in mid-stream")
+            raise JldError(
+                f"{self.source.name}: changes from {self.color.transfer} to {color.transfer} in mid-stream"
+            )
         return color
 
     def _filtered(self, template: av.VideoFrame, frames: Iterator[Timed]) -> Iterator[Timed]:

@@ -30,8 +30,15 @@ if TYPE_CHECKING:
 
 _FILES = ("results.csv", "results.parquet", "report.html")
 _TYPES = dict.fromkeys(("reference", "distorted", "status"), "string")
-_TYPES |= dict.fromkeys(("jld", "ci95_low", "ci95_high"), "double") | {"error": "string", "scale": "string", "frames": "int64"}
-_TYPES |= dict.fromkeys(("worst_time", "worst_jld", "vmaf", "psnr_y"), "double") | {"vmaf_model": "string", "notes": "string"}
+_TYPES |= dict.fromkeys(("jld", "ci95_low", "ci95_high"), "double") | {
+    "error": "string",
+    "scale": "string",
+    "frames": "int64",
+}
+_TYPES |= dict.fromkeys(("worst_time", "worst_jld", "vmaf", "psnr_y"), "double") | {
+    "vmaf_model": "string",
+    "notes": "string",
+}
 
 
 def catalog(
@@ -52,7 +59,9 @@ def catalog(
     chosen = Options.of(options)
     model_names(chosen.vmaf_models, (1, 1))
     if stall_s <= 0 or (workers is not None and (client or workers < 1)):
-        raise JldError("--stall must be above 0; --workers must be 1 or more, and is for a local cluster only")
+        raise JldError(
+            "--stall must be above 0; --workers must be 1 or more, and is for a local cluster only"
+        )
     pairs, lens = read_manifest(Path(manifest)), find_lens(chosen.lens, chosen.variant)[0]
     with ExitStack() as stack:
         folder = stack.enter_context(open_folder(Path(out)))
@@ -69,7 +78,9 @@ def catalog(
         slots: Counter[str] = Counter()
         for address, threads in client.nthreads().items():
             slots[address.partition("://")[2].rpartition(":")[0]] += threads
-        Dispatcher(client, Setting(chosen, lens, stall_s, PART_FRAMES, dict(slots)), ledger.finish).run(ledger.titles())
+        Dispatcher(client, Setting(chosen, lens, stall_s, PART_FRAMES, dict(slots)), ledger.finish).run(
+            ledger.titles()
+        )
         columns = ledger.columns()
         write_csv(folder.claim("results.csv"), columns)
         write_parquet(folder.claim("results.parquet"), columns, _TYPES)
@@ -81,7 +92,12 @@ class _Ledger:
     """The manifest's rows, against what is stored."""
 
     def __init__(self, manifest: Manifest, store: Store, settings: str, on_progress: OnProgress) -> None:
-        self._manifest, self._store, self._settings, self._on_progress = manifest, store, settings, on_progress
+        self._manifest, self._store, self._settings, self._on_progress = (
+            manifest,
+            store,
+            settings,
+            on_progress,
+        )
         self._titles: dict[str, dict[str, None]] = defaultdict(dict)
         for reference, encode in zip(manifest.references, manifest.encodes, strict=True):
             if reference and encode:
@@ -99,11 +115,17 @@ class _Ledger:
             for at in range(0, len(names), MOST_AT_ONCE):
                 batch = names[at : at + MOST_AT_ONCE]
                 records = {name: self._store.get(self._key(reference, name)) or {} for name in batch}
-                yield Work(reference, batch, {name: record["stamp"] for name, record in records.items() if "stamp" in record})
+                yield Work(
+                    reference,
+                    batch,
+                    {name: record["stamp"] for name, record in records.items() if "stamp" in record},
+                )
 
     def finish(self, reference: str, outcomes: dict[str, Scored | Failed]) -> None:
         records = {
-            self._key(reference, name): {"error": each.error} if isinstance(each, Failed) else {"stamp": each.stamp, "result": each.result}
+            self._key(reference, name): {"error": each.error}
+            if isinstance(each, Failed)
+            else {"stamp": each.stamp, "result": each.result}
             for name, each in outcomes.items()
             if isinstance(each, Failed) or each.result
         }
@@ -129,7 +151,10 @@ class _Ledger:
             if at not in own:
                 while name.casefold() in map(str.casefold, columns):
                     name = f"input_{name}"
-                columns[name] = [redacted(row[at], any_query=False) if isinstance(row[at], str) else row[at] for row in table.rows]
+                columns[name] = [
+                    redacted(row[at], any_query=False) if isinstance(row[at], str) else row[at]
+                    for row in table.rows
+                ]
         return dict(columns)
 
 
@@ -137,7 +162,9 @@ def _row(record: dict[str, Any]) -> dict[str, Any]:
     if "error" in record:
         return {"status": "error", "error": record["error"]}
     result = record["result"]
-    row = {"status": "ok", "notes": " ".join(result["notes"])} | {key: result.get(key) for key in ("jld", "scale", "frames", "psnr_y")}
+    row = {"status": "ok", "notes": " ".join(result["notes"])} | {
+        key: result.get(key) for key in ("jld", "scale", "frames", "psnr_y")
+    }
     row["ci95_low"], row["ci95_high"] = result["ci95"]
     for worst in result["worst"][:1]:
         row |= {"worst_time": worst["time"], "worst_jld": worst["jld"]}

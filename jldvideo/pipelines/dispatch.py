@@ -45,7 +45,9 @@ class Dispatcher:
                 if not until_recount:  # Workers come and go.
                     room = until_recount = _QUEUED_PER_THREAD * max(sum(self._client.nthreads().values()), 1)
                 until_recount -= 1
-                while len(self._flying) < room and (work := self._next.popleft() if self._next else next(titles, None)):
+                while len(self._flying) < room and (
+                    work := self._next.popleft() if self._next else next(titles, None)
+                ):
                     future = self._client.submit(perform, work, self._setting, key=f"jldvideo-{uuid4().hex}")
                     self._flying[future] = work
                     arrivals.add(future)
@@ -61,11 +63,17 @@ class Dispatcher:
         try:
             outcomes = future.result()
         except (KilledWorker, Stalled) as error:
-            cause = "crashed its worker again and again" if isinstance(error, KilledWorker) else f"made no progress for {self._stall_s:g} s"
+            cause = (
+                "crashed its worker again and again"
+                if isinstance(error, KilledWorker)
+                else f"made no progress for {self._stall_s:g} s"
+            )
             self._isolate(work, cause)
             return
         except Exception as error:
-            raise JldError(f"the cluster failed: {type(error).__name__}: {redacted(str(error))}. Finished rows are kept") from error
+            raise JldError(
+                f"the cluster failed: {type(error).__name__}: {redacted(str(error))}. Finished rows are kept"
+            ) from error
         by_encode: dict[str, Outcome] = dict(zip(work.encodes, outcomes, strict=True))
         if fatal := next((each for each in outcomes if isinstance(each, Failed) and each.fatal), None):
             raise SetupError(fatal.error)
@@ -73,7 +81,10 @@ class Dispatcher:
             self._start_parts(work.reference, {name: _Assembly(split) for name, split in splits.items()})
         if work.stretch or work.parts:
             by_encode = {name: each for name, each in by_encode.items() if self._assemble(work, name, each)}
-        self._finish(work.reference, {name: each for name, each in by_encode.items() if isinstance(each, Scored | Failed)})
+        self._finish(
+            work.reference,
+            {name: each for name, each in by_encode.items() if isinstance(each, Scored | Failed)},
+        )
 
     def _isolate(self, work: Work, cause: str) -> None:
         """Try each encode once more on its own, so that only the guilty one is given up."""
@@ -86,11 +97,20 @@ class Dispatcher:
                 self._finish(work.reference, {name: Failed(message)})
             else:
                 self._retried.add(pair)
-                self._next.append(Work(work.reference, [name], may_split=work.may_split and not (work.stretch or work.parts)))
+                self._next.append(
+                    Work(
+                        work.reference, [name], may_split=work.may_split and not (work.stretch or work.parts)
+                    )
+                )
 
     def _start_parts(self, reference: str, assemblies: dict[str, _Assembly]) -> None:
         first = next(iter(assemblies.values()))
-        work = Work(reference, list(assemblies), {name: each.split.stamp for name, each in assemblies.items()}, plan=first.plan)
+        work = Work(
+            reference,
+            list(assemblies),
+            {name: each.split.stamp for name, each in assemblies.items()},
+            plan=first.plan,
+        )
         self._assemblies |= {(reference, name): each for name, each in assemblies.items()}
         self._next.extend(replace(work, stretch=stretch) for stretch in first.split.stretches)
 

@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from jldvideo.scoring.scorer import Scorer
 
 Deliver = Callable[[np.ndarray], None]  # Takes a map of d^2: (times, rows, columns).
-_BATCH_TILES = 8
+_FIRST_BATCH_PIXELS = 2**18
 _MOST_WORKERS = 8  # More would only queue for the interpreter.
 _WAITING_BYTES = 96 * 2**20
 _LARGE_BLOCK_BYTES = 31 * 2**20
@@ -33,6 +33,12 @@ class Task:
 
     cuts: list[list[Cut]]
     deliveries: list[Deliver]
+
+    @property
+    def pixels(self) -> int:
+        """Further encodes count half, which keeps shared batches large enough to be quick."""
+        down, across = self.cuts[0][0].taps[0]
+        return (1 + len(self.cuts) // 2) * len(self.cuts[0]) * len(down.indices) * len(across.indices)
 
     @property
     def size_bytes(self) -> int:
@@ -51,15 +57,13 @@ class Engine:
     def __init__(self, lens: Lens, variant: Variant, options: Options, still: bool) -> None:
         # A single picture is cheap, and the paper's values for pictures are float32.
         precision = "float32" if still and options.precision == "auto" else options.precision
-        small_tiles = variant.tile_patches is not None and variant.frames == 1
-        self._batch_tiles = _BATCH_TILES if small_tiles else 1
         # Small batches run best side by side, one thread each; a whole frame needs all threads.
         workers = min(cores(options), _MOST_WORKERS) if variant.tile_patches and not still else 1
         self._threads = max(1, cores(options) // workers)
         self._pool = ThreadPoolExecutor(workers, "jldvideo-score", self._start_worker)
-        self._most_frames = 2 * workers
+        self._workers = workers
         self._scorer: Future[Scorer] = Future()
-        self._gathering: dict[object, list[Task]] = {}
+        self._gathering: dict[tuple[bool, object], list[list[Task]]] = {}
         self._running: deque[tuple[Future[None], int]] = deque()
         self._running_bytes = 0
         arguments = (lens, variant, options.weights, options.device, precision)
@@ -85,28 +89,36 @@ class Engine:
         return self._scorer.result()
 
     def add_tile(self, task: Task) -> None:
-        kind = tuple(frames[0].kind for frames in task.cuts)
-        self._gathering.setdefault(kind, []).append(task)
-        if len(self._gathering[kind]) == self._batch_tiles:
-            self._start_tiles(self._gathering.pop(kind))
-
-    def _start_tiles(self, batch: list[Task]) -> None:
-        def work() -> None:
-            _deliver(batch, self.scorer.regions([task.cuts for task in batch]))
-
-        self._start(work, sum(task.size_bytes for task in batch))
+        self._gather([task], whole=False)
 
     def add_frame(self, levels: list[Task]) -> None:
-        def work() -> None:
-            _deliver(levels, self.scorer.levels([task.cuts for task in levels]))
+        self._gather(levels, whole=True)
 
-        self._start(work, _WAITING_BYTES // self._most_frames)
+    def _gather(self, tasks: list[Task], whole: bool) -> None:
+        kind = whole, tuple(tuple(frames[0].kind + (len(frames),) for frames in task.cuts) for task in tasks)
+        batch = self._gathering.setdefault(kind, [])
+        batch.append(tasks)
+        # Until the model has loaded, the device is not known.
+        room = self.scorer.batch_pixels if self._scorer.done() else _FIRST_BATCH_PIXELS
+        if (len(batch) + 1) * tasks[0].pixels > room:
+            self._start(self._gathering.pop(kind), whole)
 
-    def _start(self, work: Callable[[], None], size_bytes: int) -> None:
-        self._running.append((self._pool.submit(work), size_bytes))
+    def _work(self, batch: list[list[Task]], whole: bool) -> None:
+        cuts = [[task.cuts for task in tasks] for tasks in batch]
+        with self.scorer.turn:
+            maps = self.scorer.frames(cuts) if whole else [self.scorer.regions([each[0] for each in cuts])]
+        for tasks, level_maps in zip(zip(*batch, strict=True), maps, strict=True):
+            for task, task_maps in zip(tasks, level_maps, strict=True):
+                for deliver, energy in zip(task.deliveries, task_maps, strict=True):
+                    deliver(energy)
+
+    def _start(self, batch: list[list[Task]], whole: bool) -> None:
+        size_bytes = sum(tasks[0].size_bytes for tasks in batch)
+        self._running.append((self._pool.submit(self._work, batch, whole), size_bytes))
         self._running_bytes += size_bytes
         while self._running and (
-            self._running[0][0].done() or (self._running_bytes > _WAITING_BYTES and len(self._running) > self._most_frames)
+            self._running[0][0].done()
+            or (self._running_bytes > _WAITING_BYTES and len(self._running) > self._workers)
         ):
             self._wait_for_oldest()
 
@@ -118,15 +130,10 @@ class Engine:
     def finish(self) -> None:
         """Wait until every task so far has been delivered."""
         while self._gathering:
-            self._start_tiles(self._gathering.popitem()[1])
+            (whole, _), batch = self._gathering.popitem()
+            self._start(batch, whole)
         while self._running:
             self._wait_for_oldest()
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _deliver(tasks: list[Task], maps: Sequence[np.ndarray] | np.ndarray) -> None:
-    for task, task_maps in zip(tasks, maps, strict=True):
-        for deliver, energy in zip(task.deliveries, task_maps, strict=True):
-            deliver(energy)

@@ -44,7 +44,10 @@ def plan_ladder(prober: Prober, limits: Limits) -> dict[str, Any]:
     """The rungs as the probes measured them, each with the FFmpeg command that makes it."""
     probes = explore(prober, limits)
     rungs = pick(prober.source.name, probes, prober.metric, limits)
-    commands = [{"command": prober.recipe(rung.setting, whole=True).command(f"{rung_name(rung)}.mp4")} for rung in rungs]
+    commands = [
+        {"command": prober.recipe(rung.setting, whole=True).command(f"{rung_name(rung)}.mp4")}
+        for rung in rungs
+    ]
     return _record(prober.source.name, prober.metric, probes, rungs, commands) | _how(prober)
 
 
@@ -70,23 +73,39 @@ def build_ladder(prober: Prober, limits: Limits, folder: Folder, compare: bool) 
     return record | _how(prober) | {"vmaf_every": options.vmaf_every}
 
 
-def choose_among(source: str, renditions: Sequence[str], metric: Metric, limits: Limits, options: Options, folder: Folder, on_progress: OnProgress) -> dict[str, Any]:
+def choose_among(
+    source: str,
+    renditions: Sequence[str],
+    metric: Metric,
+    limits: Limits,
+    options: Options,
+    folder: Folder,
+    on_progress: OnProgress,
+) -> dict[str, Any]:
     """A ladder from renditions that were encoded elsewhere. They are scored, and left as they are."""
     folder.claim(*FILES[:2])
     files: dict[int, str] = {}
     probes = []
-    for result in score_each(source, renditions, replace(options, vmaf=options.vmaf or metric.name == "vmaf"), on_progress):
+    for result in score_each(
+        source, renditions, replace(options, vmaf=options.vmaf or metric.name == "vmaf"), on_progress
+    ):
         if isinstance(result, JldError):
             raise result
         probes.append(Probe.of(result, 0, metric))
         files[id(probes[-1])] = os.path.relpath(Path(result.distorted).resolve(), folder.path.resolve())
-    allowed = [p for p in probes if limits.min_lines <= min(p.width, p.height) <= (limits.max_lines or min(p.width, p.height))]
+    allowed = [
+        p
+        for p in probes
+        if limits.min_lines <= min(p.width, p.height) <= (limits.max_lines or min(p.width, p.height))
+    ]
     if not allowed:
         raise JldError(f"{source}: none of its renditions lies within the limits on height")
     rungs = pick(source, allowed, metric, limits)
     for prefix in ("hls/", "rungs/", MASTER):
         folder.discard(prefix, set())
-    return _record(source, metric, probes, rungs, [{"file": files[id(rung)]} for rung in rungs]) | {"vmaf_every": 1}
+    return _record(source, metric, probes, rungs, [{"file": files[id(rung)]} for rung in rungs]) | {
+        "vmaf_every": 1
+    }
 
 
 def _row(probe: Probe) -> dict[str, Any]:
@@ -95,7 +114,9 @@ def _row(probe: Probe) -> dict[str, Any]:
     return row
 
 
-def _record(source: str, metric: Metric, probes: list[Probe], rungs: list[Probe], extras: list[dict[str, str]]) -> dict[str, Any]:
+def _record(
+    source: str, metric: Metric, probes: list[Probe], rungs: list[Probe], extras: list[dict[str, str]]
+) -> dict[str, Any]:
     on_hull = set(hull([probe.point(metric) for probe in probes]))
     return {
         "schema": SCHEMA,
@@ -122,7 +143,13 @@ def _against(fixed: list[Probe], rungs: list[Probe]) -> dict[str, Any]:
     savings: dict[str, float | None] = {}
     for metric in (Metric("jld"), Metric("vmaf")):
         curves = [
-            frontier([Point(p.bitrate_kbps, metric.distortion(value)) for p in side if (value := getattr(p, metric.name)) is not None])
+            frontier(
+                [
+                    Point(p.bitrate_kbps, metric.distortion(value))
+                    for p in side
+                    if (value := getattr(p, metric.name)) is not None
+                ]
+            )
             for side in (fixed, rungs)
         ]
         try:

@@ -37,7 +37,9 @@ class Orders:
         ours, theirs = pair.distorted.thumbnail, pair.reference.thumbnail
         if self._visibility is None or self._visibility[0] is not pair.reference:
             self._visibility = pair.reference, prescreen.visibility(theirs.luma, theirs.chroma.shape[1:])
-        error = prescreen.visible_error(ours.luma - theirs.luma, ours.chroma - theirs.chroma, self._visibility[1])
+        error = prescreen.visible_error(
+            ours.luma - theirs.luma, ours.chroma - theirs.chroma, self._visibility[1]
+        )
         return self.layout.tile_means(error)
 
     def add(self, window: Window, level: int, tile: int | None, deliver: Deliver) -> None:
@@ -50,16 +52,21 @@ class Orders:
         self._tasks[key].deliveries.append(deliver)
 
     def send(self) -> None:
-        if levels := [task for (*_, tile), task in self._tasks.items() if tile is None]:
-            self.engine.add_frame(levels)
-        for (*_, tile), task in self._tasks.items():
-            if tile is not None:
+        frames: dict[tuple[int, ...], list[Task]] = {}
+        for (indices, _, tile), task in self._tasks.items():
+            if tile is None:
+                frames.setdefault(indices, []).append(task)
+            else:
                 self.engine.add_tile(task)
+        for levels in frames.values():
+            self.engine.add_frame(levels)
         self._tasks.clear()
 
 
 class Meter:
-    def __init__(self, orders: Orders, plan: Plan, wanted: Callable[[Pair], bool] = lambda pair: True) -> None:
+    def __init__(
+        self, orders: Orders, plan: Plan, wanted: Callable[[Pair], bool] = lambda pair: True
+    ) -> None:
         self._orders, self._layout, self._wanted = orders, orders.layout, wanted
         self._windower = Windower(self._layout.variant.frames, self._layout.tubelet)
         self._chooser: Chooser[Task] = Chooser(plan)
@@ -84,7 +91,11 @@ class Meter:
         ]
         duration = float(durations.sum()) / self._layout.variant.frames
         if self.plan.exhaustive:
-            self._measure_all(window, self.tally.add_window(pairs, duration, np.zeros(2 * len(self._layout.levels))), duration)
+            self._measure_all(
+                window,
+                self.tally.add_window(pairs, duration, np.zeros(2 * len(self._layout.levels))),
+                duration,
+            )
             return
         if self._chooser.wants_review(window.number):
             self._orders.send()
@@ -94,7 +105,9 @@ class Meter:
 
         def keep(sample: Sample) -> Task:
             level = self._layout.levels[sample.level]
-            cuts: list[list[Cut]] = [self._layout.cuts(window, side, level, sample.tile) for side in ("reference", "distorted")]
+            cuts: list[list[Cut]] = [
+                self._layout.cuts(window, side, level, sample.tile) for side in ("reference", "distorted")
+            ]
             return Task(cuts, [partial(self._record_tile, sample, durations)])
 
         for sample in self._chooser.choose(window.number, pairs, duration, np.asarray(guesses, float), keep):
@@ -117,7 +130,9 @@ class Meter:
     def _record_tile(self, sample: Sample, durations: np.ndarray, energy: np.ndarray) -> None:
         level = self._layout.levels[sample.level]
         row, column = level.place(sample.tile)
-        in_time = energy[:, -level.rows.owned[row] :, -level.columns.owned[column] :].mean((1, 2), dtype=float)
+        in_time = energy[:, -level.rows.owned[row] :, -level.columns.owned[column] :].mean(
+            (1, 2), dtype=float
+        )
         weights = durations.reshape(len(in_time), -1).sum(1)
         sample.energy = sample.peak = float(in_time @ weights / weights.sum())
         worst = int(np.where(weights, in_time, -1).argmax()) * self._layout.tubelet

@@ -45,15 +45,24 @@ class Outputs:
 
     def _own(self, path: Path, encode: str) -> Path:
         """With several encodes, each gets a numbered file."""
-        return path if len(self._encodes) == 1 else path.with_stem(f"{path.stem}-{self._encodes.index(encode) + 1}")
+        return (
+            path
+            if len(self._encodes) == 1
+            else path.with_stem(f"{path.stem}-{self._encodes.index(encode) + 1}")
+        )
 
     def inspect(self, bench: Bench, comparison: Comparison, result: Result) -> None:
         if self._log:
             as_csv = self._log.suffix.lower() == ".csv"
             speed = result.frames / (time.monotonic() - self._started_s)
-            write_text(self._own(self._log, result.distorted), logs.as_csv(result) if as_csv else logs.as_json(result, speed))
+            write_text(
+                self._own(self._log, result.distorted),
+                logs.as_csv(result) if as_csv else logs.as_json(result, speed),
+            )
         if (self._map or self._report) and not comparison.match.rereadable:
-            raise JldError(f"{result.distorted}: --map and --report read it again, and a pipe was too long to keep")
+            raise JldError(
+                f"{result.distorted}: --map and --report read it again, and a pipe was too long to keep"
+            )
         if self._map:
             with replacing(self._own(self._map, result.distorted)) as scratch:
                 write = self._write_picture if scratch.suffix.lower() == ".png" else self._write_video
@@ -74,7 +83,9 @@ class Outputs:
         position = result.timeline.position_of(result.worst[0].frame) if result.worst else 0
         pair, heat = heat_at(comparison.match, result.timeline, position, bench.orders)
         hottest = _HOTTEST * float(np.sqrt(np.square(heat).mean()))
-        path.write_bytes(images.encoded(images.overlay(shown(pair.distorted, comparison.match.size), heat, hottest), "png"))
+        path.write_bytes(
+            images.encoded(images.overlay(shown(pair.distorted, comparison.match.size), heat, hottest), "png")
+        )
 
     def _write_video(self, path: Path, bench: Bench, comparison: Comparison, result: Result) -> None:
         from jldvideo.pipelines.maps import HeatMaps, shown
@@ -84,11 +95,16 @@ class Outputs:
 
             def emit(pair: Pair, heat: np.ndarray) -> None:
                 picture = shown(pair.distorted, match.size)
-                writer.add(np.hstack([picture, images.overlay(picture, heat, _HOTTEST * result.jld)]), pair.distorted.picture.time_s)
+                writer.add(
+                    np.hstack([picture, images.overlay(picture, heat, _HOTTEST * result.jld)]),
+                    pair.distorted.picture.time_s,
+                )
 
             lane = Lane(match, comparison.pairing or match.trust_times, [HeatMaps(bench.orders, emit)])
             total = match.reference.expected_frames
-            sweep([lane], bench.orders, lambda done: self._on_progress(Progress("Drawing the map", done, total)))
+            sweep(
+                [lane], bench.orders, lambda done: self._on_progress(Progress("Drawing the map", done, total))
+            )
         if lane.error:
             raise JldError(str(lane.error))
 
@@ -97,9 +113,15 @@ class Outputs:
 
         timeline, size = result.timeline, comparison.match.size
         assert timeline
-        room = min(max(_MOST_EXHIBITS // len(self._encodes), 1), _MOST_EXHIBITS - sum(len(e) for _, e in self._reported))
+        room = min(
+            max(_MOST_EXHIBITS // len(self._encodes), 1),
+            _MOST_EXHIBITS - sum(len(e) for _, e in self._reported),
+        )
         disputed = [(row.position, row.title, None) for row in disagreements(result)[: room // 3]]
-        worst = [(timeline.position_of(moment.frame), f"Tile JLD {moment.jld:.3f}", moment.box) for moment in result.worst]
+        worst = [
+            (timeline.position_of(moment.frame), f"Tile JLD {moment.jld:.3f}", moment.box)
+            for moment in result.worst
+        ]
         exhibits = []
         for position, title, box in (*worst[: min(room - len(disputed), 4)], *disputed):
             self._on_progress(Progress("Drawing the report", len(exhibits), room))

@@ -47,7 +47,9 @@ class Metric:
         if self.name not in ("jld", "vmaf"):
             raise JldError(f"metric {self.name!r} is not one of jld, vmaf")
         if self.percentile is not None and not 50 <= self.percentile <= 100:
-            raise JldError(f"percentile {self.percentile} is outside 50 to 100; 95 leaves the worst 5% of seconds out")
+            raise JldError(
+                f"percentile {self.percentile} is outside 50 to 100; 95 leaves the worst 5% of seconds out"
+            )
 
     def distortion(self, value: float) -> float:
         return value if self.name == "jld" else _VMAF_ZERO - value
@@ -56,7 +58,9 @@ class Metric:
         """A user's value, as a distortion."""
         low, high = (0.001, 5) if self.name == "jld" else (10, 100)
         if not low <= value <= high:
-            raise JldError(f"{option} {value:g} is outside {low} to {high}, the range of --metric {self.name}")
+            raise JldError(
+                f"{option} {value:g} is outside {low} to {high}, the range of --metric {self.name}"
+            )
         return self.distortion(value)
 
     def scoring(self, options: Options, tolerance: float) -> Options:
@@ -72,8 +76,14 @@ class Metric:
         assert timeline
         _, second, counts = np.unique(timeline.times_s // 1, return_inverse=True, return_counts=True)
         if self.name == "jld":
-            return float(np.percentile(np.sqrt(np.bincount(second, timeline.jld**2) / counts), self.percentile))
-        return float(np.percentile(np.bincount(second, timeline.metrics[next(iter(result.vmaf))]) / counts, 100 - self.percentile))
+            return float(
+                np.percentile(np.sqrt(np.bincount(second, timeline.jld**2) / counts), self.percentile)
+            )
+        return float(
+            np.percentile(
+                np.bincount(second, timeline.metrics[next(iter(result.vmaf))]) / counts, 100 - self.percentile
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -95,7 +105,17 @@ class Probe:
         kbps = video_kbps(result.distorted, float(np.ptp(timeline.distorted_times_s)) + 1 / reading["rate"])
         vmaf = next(iter(result.vmaf.values()), None)
         width, height = reading["size"]
-        return cls(width, height, crf, round(kbps, 2), result.jld, list(result.ci95), vmaf, metric.of(result), result.scale)
+        return cls(
+            width,
+            height,
+            crf,
+            round(kbps, 2),
+            result.jld,
+            list(result.ci95),
+            vmaf,
+            metric.of(result),
+            result.scale,
+        )
 
     @property
     def setting(self) -> Setting:
@@ -114,7 +134,14 @@ def open_title(name: str, options: Options) -> FileSource:
 
 class Prober:
     def __init__(
-        self, source: FileSource, encoding: Encoding, metric: Metric, options: Options, store: Store, folder: Path, on_progress: OnProgress
+        self,
+        source: FileSource,
+        encoding: Encoding,
+        metric: Metric,
+        options: Options,
+        store: Store,
+        folder: Path,
+        on_progress: OnProgress,
     ) -> None:
         """Encodes are kept in `folder`, and their scores in `store`."""
         self.source, self.encoding, self.metric, self.options = source, encoding, metric, options
@@ -145,23 +172,32 @@ class Prober:
         path = self._folder / f"{self._key(setting, whole)[:24]}.mp4"
         if not path.exists():
             recipe = self.recipe(setting, whole)
-            stage, total = "Encoding {}x{}, CRF {}".format(*setting[0], setting[1]), recipe.view.expected_frames
+            stage, total = (
+                "Encoding {}x{}, CRF {}".format(*setting[0], setting[1]),
+                recipe.view.expected_frames,
+            )
             with self.timed("encoding"), replacing(path) as scratch:
                 recipe.write(scratch, lambda done: self._on_progress(Progress(stage, done, total)))
             self.encodes += 1
         return path
 
-    def measure(self, settings: Sequence[Setting], options: Options, *, whole: bool = False, fresh: bool = False) -> list[Probe]:
+    def measure(
+        self, settings: Sequence[Setting], options: Options, *, whole: bool = False, fresh: bool = False
+    ) -> list[Probe]:
         """All in one pass over the source. With `whole`, of the whole title even where it is long."""
         # These are our own encodes, frame for frame; the worst of them could not even be recognised.
         options = replace(options, align="none")
         scoring = settings_key(options, self._lens), asdict(self.metric)
         keys = {setting: key_of("probe", self._key(setting, whole), scoring) for setting in settings}
-        records: dict[Setting, Any] = {setting: None if fresh else self._store.get(key) for setting, key in keys.items()}
+        records: dict[Setting, Any] = {
+            setting: None if fresh else self._store.get(key) for setting, key in keys.items()
+        }
         if wanted := [setting for setting, record in records.items() if record is None]:
             files = [self.file(setting, whole) for setting in wanted]
             with self.timed("scoring"):
-                results = score_each(self.source if whole else self._sample, files, options, self._on_progress)
+                results = score_each(
+                    self.source if whole else self._sample, files, options, self._on_progress
+                )
             for setting, result in zip(wanted, results, strict=True):
                 if isinstance(result, JldError):
                     raise result

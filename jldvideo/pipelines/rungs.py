@@ -9,7 +9,17 @@ from jldvideo.errors import JldError
 from jldvideo.pipelines.probes import Metric, Probe, Prober, Setting
 
 # Apple's example H.264 ladder: lines, and kb/s.
-APPLE = ((234, 145), (360, 365), (432, 730), (432, 1100), (540, 2000), (720, 3000), (720, 4500), (1080, 6000), (1080, 7800))
+APPLE = (
+    (234, 145),
+    (360, 365),
+    (432, 730),
+    (432, 1100),
+    (540, 2000),
+    (720, 3000),
+    (720, 4500),
+    (1080, 6000),
+    (1080, 7800),
+)
 _LINES = (2160, 1440, 1080, 720, 540, 432, 360, 234)
 # The top, the floor and the step between rungs; each JLD goes with the VMAF beside it in docs/scoring.md.
 _DEFAULTS = {"jld": (0.035, 0.15, 0.023), "vmaf": (95, 60, 7)}
@@ -30,14 +40,22 @@ class Limits:
 
     def steps(self, metric: Metric, curve: Sequence[Point]) -> list[float]:
         best, worst = self.span(metric)
-        return even_steps(curve, best, worst, min(_DEFAULTS[metric.name][2], (worst - best) / max(self.rungs - 1, 1)), self.rungs)
+        return even_steps(
+            curve,
+            best,
+            worst,
+            min(_DEFAULTS[metric.name][2], (worst - best) / max(self.rungs - 1, 1)),
+            self.rungs,
+        )
 
     def span(self, metric: Metric) -> tuple[float, float]:
         top, floor, _ = _DEFAULTS[metric.name]
         best = metric.checked("--top", top if self.top is None else self.top)
         worst = metric.checked("--floor", floor if self.floor is None else self.floor)
         if best >= worst or not 1 <= self.rungs <= 20 or not 0 <= self.min_kbps < self.max_kbps:
-            raise JldError("--top must be better than --floor, --rungs 1 to 20, and --min-kbps below --max-kbps")
+            raise JldError(
+                "--top must be better than --floor, --rungs 1 to 20, and --min-kbps below --max-kbps"
+            )
         return best, worst
 
     def within(self, points: Sequence[Point]) -> list[Point]:
@@ -50,9 +68,14 @@ def pick(name: str, probes: Sequence[Probe], metric: Metric, limits: Limits) -> 
     curve = hull(limits.within(list(by_point)))
     if not curve:
         rates = [probe.bitrate_kbps for probe in probes]
-        raise JldError(f"{name}: no encode lies within the limits on bitrate; they run from {min(rates):.0f} to {max(rates):.0f} kb/s")
+        raise JldError(
+            f"{name}: no encode lies within the limits on bitrate; they run from {min(rates):.0f} to {max(rates):.0f} kb/s"
+        )
     steps = limits.steps(metric, curve)
-    return [by_point[point] for point in sorted({nearest(curve, step, at_most=step == steps[0]) for step in steps})]
+    return [
+        by_point[point]
+        for point in sorted({nearest(curve, step, at_most=step == steps[0]) for step in steps})
+    ]
 
 
 def sizes_for(prober: Prober, limits: Limits) -> list[tuple[int, int]]:
@@ -77,7 +100,11 @@ def explore(prober: Prober, limits: Limits) -> list[Probe]:
         for step in steps:
             best = nearest(curve, step, at_most=step == steps[0])
             have = nearest(measured, step, at_most=step == steps[0]) if measured else None
-            near = have and -slack <= step - have.distortion <= slack and (step != steps[0] or have.distortion <= step)
+            near = (
+                have
+                and -slack <= step - have.distortion <= slack
+                and (step != steps[0] or have.distortion <= step)
+            )
             if not (near and have and have.kbps <= 1.03 * nearest(curve, have.distortion, at_most=True).kbps):
                 settings[best.size, best.crf] = None
         wanted = [setting for setting in settings if setting not in {probe.setting for probe in probes}]
@@ -91,7 +118,9 @@ def _guesses(prober: Prober, probes: Sequence[Probe], *, anywhere: bool = False)
     for size in sizes:
         known = [probe.point(prober.metric) for probe in probes if probe.setting[0] == size]
         # More bits cannot restore what scaling lost, so a straight line promises too much of the smaller sizes.
-        lowest = codec.crfs[0] if anywhere or size == sizes[-1] else min(point.crf for point in known) - unit // 3
+        lowest = (
+            codec.crfs[0] if anywhere or size == sizes[-1] else min(point.crf for point in known) - unit // 3
+        )
         points += guessed(known, range(max(lowest, codec.crfs[0]), codec.crfs[1] + 1), unit)
     return points
 

@@ -66,7 +66,9 @@ def bench_for(match: Match, options: Options, lens: Lens | None = None) -> Itera
         yield Bench(lens, name, Orders(layout, engine), options, tuple(notes))
 
 
-def match_all(reference: Any, encodes: Sequence[Any], options: Options) -> tuple[list[dict[int, Match]], dict[int, JldError]]:
+def match_all(
+    reference: Any, encodes: Sequence[Any], options: Options
+) -> tuple[list[dict[int, Match]], dict[int, JldError]]:
     """The encodes by number: in groups that can share a pass, or with the reason that they cannot be compared."""
     source = open_source(reference, "reference", options.ref_as, options)
     errors: dict[int, JldError] = {}
@@ -96,7 +98,13 @@ def score_each(
 
     `inspect` is called with each result while its files and model are still at hand.
     """
-    if sum(isinstance(given, str | os.PathLike) and os.fspath(given) == "-" for given in (reference, *encodes)) > 1:
+    if (
+        sum(
+            isinstance(given, str | os.PathLike) and os.fspath(given) == "-"
+            for given in (reference, *encodes)
+        )
+        > 1
+    ):
         raise JldError("-: only one input can come from standard input")
     if options.paper_protocol and not options.display:
         options = replace(options, display="1080p")

@@ -29,7 +29,11 @@ def summarize(comparison: Comparison, orders: Orders, lens: Lens, lens_name: str
         raise JldError(f"{match.names[1]}: the network overflowed; score it with --precision float32")
     exact = comparison.plan.exhaustive and not comparison.skimmed
     transfer = match.reference.color.transfer
-    kind = [layout.variant.name, *(["8clips"] if options.paper_protocol else []), *([transfer] if transfer != "sdr" else [])]
+    kind = [
+        layout.variant.name,
+        *(["8clips"] if options.paper_protocol else []),
+        *([transfer] if transfer != "sdr" else []),
+    ]
     scorer = orders.engine.scorer
     provenance: dict[str, Any] = {
         "jldvideo": __version__,
@@ -102,6 +106,10 @@ def _timeline(comparison: Comparison, tally: Tally, found: Estimate, name: str) 
     metrics = {name: np.sqrt(found.window_guesses).repeat(tally.pair_counts)[order]}
     if comparison.baselines:
         # VMAF sees every pair, also where the paper's protocol scores only some.
-        at = np.searchsorted(comparison.pairing.matched, theirs) if comparison.pairing else np.arange(len(theirs))
+        at = (
+            np.searchsorted(comparison.pairing.matched, theirs)
+            if comparison.pairing
+            else np.arange(len(theirs))
+        )
         metrics |= {key: values[at] for key, values in comparison.baselines.items()}
     return Timeline(ours.astype(int), theirs.astype(int), times_s, their_times_s, metrics)

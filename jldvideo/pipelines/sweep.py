@@ -55,7 +55,9 @@ def sweep(
     def begin(lane: Lane) -> None:
         own = readers[id(lane)]
         lane.tracks = reference.track, own.track
-        followers[id(lane)] = Follower(own, reference.track.frame_s, lane.rule, steady=bool(stretches and stretches[1][1:]))
+        followers[id(lane)] = Follower(
+            own, reference.track.frame_s, lane.rule, steady=bool(stretches and stretches[1][1:])
+        )
 
     def advance(lane: Lane) -> None:
         assert current is not None

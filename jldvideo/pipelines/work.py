@@ -66,7 +66,9 @@ Outcome = Scored | Failed | Split | Part | Plan | None
 class Work:
     reference: str
     encodes: list[str]
-    stamps: dict[str, str] = field(default_factory=dict)  # Of what is stored; in a split title, of what is being scored.
+    stamps: dict[str, str] = field(
+        default_factory=dict
+    )  # Of what is stored; in a split title, of what is being scored.
     may_split: bool = True
     stretch: Stretch | None = None  # Score this part,
     parts: list[Part] | None = None  # or join these.
@@ -88,7 +90,9 @@ def perform(work: Work, setting: Setting) -> list[Outcome]:
 
 
 def _failed(error: Exception, work: Work) -> Failed:
-    message = str(error) if isinstance(error, JldError) else f"{work.reference}: {type(error).__name__}: {error}"
+    message = (
+        str(error) if isinstance(error, JldError) else f"{work.reference}: {type(error).__name__}: {error}"
+    )
     for name in filter(is_url, (work.reference, *work.encodes)):
         message = scrubbed(message, name)
     return Failed(message, isinstance(error, SetupError))
@@ -159,12 +163,24 @@ def _perform(work: Work, setting: Setting, beat: OnProgress) -> list[Outcome]:
         joined = join_parts(reference, given, work.parts, work.plan, options, lens)
         outcomes[name] = Scored(stamps[name], joined.to_dict()) if isinstance(joined, Result) else joined
     elif inputs and work.stretch:
-        outcomes |= zip(inputs, score_part(reference, list(inputs.values()), work.stretch, work.plan, options, lens, beat), strict=True)
+        outcomes |= zip(
+            inputs,
+            score_part(reference, list(inputs.values()), work.stretch, work.plan, options, lens, beat),
+            strict=True,
+        )
     elif inputs:
         source = open_source(reference, "reference", options.ref_as, options)
-        if work.may_split and (stretches := stretches_for(View.of(source).expected_frames, options, setting.part_frames)):
+        if work.may_split and (
+            stretches := stretches_for(View.of(source).expected_frames, options, setting.part_frames)
+        ):
             outcomes |= {name: Split(stamps[name], stretches) for name in inputs}
         else:
-            for name, result in zip(inputs, score_each(source, list(inputs.values()), options, beat, lens=lens), strict=True):
-                outcomes[name] = Scored(stamps[name], result.to_dict()) if isinstance(result, Result) else _failed(result, work)
+            for name, result in zip(
+                inputs, score_each(source, list(inputs.values()), options, beat, lens=lens), strict=True
+            ):
+                outcomes[name] = (
+                    Scored(stamps[name], result.to_dict())
+                    if isinstance(result, Result)
+                    else _failed(result, work)
+                )
     return [outcomes[name] for name in work.encodes]

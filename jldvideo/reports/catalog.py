@@ -15,12 +15,19 @@ def catalog_page(name: str, columns: Columns) -> str:
     figures, worst = {}, {}
     if len(scored):
         counts, edges = np.histogram(jld[scored], 40, (0, jld[scored].max() or 1))
-        bars = {"type": "bar", "x": numbers((edges[1:] + edges[:-1]) / 2), "y": counts.tolist(), "marker": {"color": PALETTE[0]}}
+        bars = {
+            "type": "bar",
+            "x": numbers((edges[1:] + edges[:-1]) / 2),
+            "y": counts.tolist(),
+            "marker": {"color": PALETTE[0]},
+        }
         figures["distribution"] = figure([bars], "JLD (lower is better)", "Encodes", bargap=0.05)
     both = [row for row in scored if columns["vmaf"][row] is not None]
     if both := both[:: -(-len(both) // _POINTS) or 1]:
         names = [label(columns["distorted"][row][-80:]) for row in both]
-        points = series("Encodes", jld[both], [columns["vmaf"][row] for row in both], 0, "markers", text=names)
+        points = series(
+            "Encodes", jld[both], [columns["vmaf"][row] for row in both], 0, "markers", text=names
+        )
         figures["against"] = figure([points], "JLD (lower is better)", "VMAF (higher is better)")
     for row in scored[np.argsort(-jld[scored], kind="stable")]:
         worst.setdefault(columns["reference"][row], {key: values[row] for key, values in columns.items()})

@@ -17,7 +17,11 @@ def sections(summary: dict[str, Any]) -> Iterator[tuple[str, list[list[str]]]]:
         if part:
             first = next(iter(part["metrics"]))
             rows = [[name, *_cells(values, "")] for name, values in part["metrics"].items()]
-            rows += [[f"{first} - {d['second']}", *_cells(d, "+")] for d in part["differences"] if d["first"] == first]
+            rows += [
+                [f"{first} - {d['second']}", *_cells(d, "+")]
+                for d in part["differences"]
+                if d["first"] == first
+            ]
             sources = f" of {part['sources']} sources" if part["sources"] > 1 else ""
             yield f"{title}: {part['pairs']} pairs{sources}", rows
 
@@ -29,13 +33,23 @@ def _cells(values: dict[str, Any], sign: str) -> Iterator[str]:
 
 
 def evaluation_page(study: Study, summary: dict[str, Any]) -> str:
-    ratings, codecs = np.array([item.mos for item in study.items]), np.array([item.codec for item in study.items])
+    ratings, codecs = (
+        np.array([item.mos for item in study.items]),
+        np.array([item.codec for item in study.items]),
+    )
     names = np.array([label(item.name) for item in study.items])
     figures = {}
     for number, metric in enumerate(summary["metrics"]):
         scores = np.array([item.scores[metric] for item in study.items])
         traces = [
-            series(codec or "pairs", scores[codecs == codec], ratings[codecs == codec], color, "markers", text=names[codecs == codec].tolist())
+            series(
+                codec or "pairs",
+                scores[codecs == codec],
+                ratings[codecs == codec],
+                color,
+                "markers",
+                text=names[codecs == codec].tolist(),
+            )
             for color, codec in enumerate(np.unique(codecs))
         ]
         order = scores.argsort()

@@ -43,7 +43,9 @@ class VideoWriter:
         height, width = (length // 2 * 2 for length in picture.shape[:2])
         if not context.is_open:
             context.width, context.height, context.time_base = width, height, _MILLISECOND
-            context.colorspace = context.color_primaries = context.color_trc = context.color_range = 1  # BT.709, limited
+            context.colorspace = context.color_primaries = context.color_trc = context.color_range = (
+                1  # BT.709, limited
+            )
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture[:height, :width]), "rgb24")
         frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709")
         frame.time_base = _MILLISECOND

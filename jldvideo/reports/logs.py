@@ -24,18 +24,30 @@ def _rows(result: Result) -> list[tuple[int, int, list[float]]]:
 def as_json(result: Result, frames_per_second: float) -> str:
     metrics = _metrics(result)
     frames = [
-        {"frameNum": number, "encodeFrame": ours, "referenceFrame": theirs, "metrics": dict(zip(metrics, values, strict=True))}
+        {
+            "frameNum": number,
+            "encodeFrame": ours,
+            "referenceFrame": theirs,
+            "metrics": dict(zip(metrics, values, strict=True)),
+        }
         for number, (ours, theirs, values) in enumerate(_rows(result))
     ]
     pooled = {
-        name: {"min": values.min(), "max": values.max(), "mean": values.mean(), "harmonic_mean": 1 / np.mean(1 / (values + 1)) - 1}
+        name: {
+            "min": values.min(),
+            "max": values.max(),
+            "mean": values.mean(),
+            "harmonic_mean": 1 / np.mean(1 / (values + 1)) - 1,
+        }
         for name, values in metrics.items()
     }
     log = {
         "version": f"jldvideo {result.provenance['jldvideo']}",
         "fps": round(frames_per_second, 2),
         "frames": frames,
-        "pooled_metrics": {name: {key: round(value, 6) for key, value in row.items()} for name, row in pooled.items()},
+        "pooled_metrics": {
+            name: {key: round(value, 6) for key, value in row.items()} for name, row in pooled.items()
+        },
         "aggregate_metrics": {"jld": result.jld},
         "jldvideo": result.to_dict(),
     }

@@ -23,7 +23,9 @@ class Estimate:
     variances: np.ndarray  # Of the mean, from each level.
     freedom: float
     window_totals: np.ndarray  # Unbiased for each window, and noisy.
-    window_guesses: np.ndarray  # The mean energy that the prescreen suggests; exact where all tiles were scored.
+    window_guesses: (
+        np.ndarray
+    )  # The mean energy that the prescreen suggests; exact where all tiles were scored.
     samples: list[Sample]
 
     @property
@@ -50,9 +52,11 @@ def estimate(tally: Tally, plan: Plan, weights: list[int]) -> Estimate:
     squares, measured = [], 0.0
     for level, weight in enumerate(weights):
         chosen = sorted((i for i, s in enumerate(samples) if s.level == level), key=lambda i: samples[i].rank)
-        size, guess, energy, window = np.array(
-            [(s.size, s.guess, s.energy * weight, s.window) for s in (samples[i] for i in chosen)]
-        ).reshape(-1, 4).T
+        size, guess, energy, window = (
+            np.array([(s.size, s.guess, s.energy * weight, s.window) for s in (samples[i] for i in chosen)])
+            .reshape(-1, 4)
+            .T
+        )
         regressors = size[:, None] * np.stack([np.ones_like(guess), guess, np.sqrt(guess)], 1)
         population = tally.regressors(level)
         slopes, errors = _regress(regressors, size * energy, chances[chosen], population.sum(0))
@@ -72,16 +76,20 @@ def estimate(tally: Tally, plan: Plan, weights: list[int]) -> Estimate:
 def _calibrated(guesses: np.ndarray, totals: np.ndarray, samples: list[Sample]) -> np.ndarray:
     """Scale the guesses to what was measured, over spells just long enough to hold a fair sample."""
     counts = np.bincount([sample.window for sample in samples], minlength=len(guesses))
-    spells = np.minimum((counts.cumsum() - counts) // _SAMPLES_PER_SPELL, max(len(samples) // _SAMPLES_PER_SPELL - 1, 0))
+    spells = np.minimum(
+        (counts.cumsum() - counts) // _SAMPLES_PER_SPELL, max(len(samples) // _SAMPLES_PER_SPELL - 1, 0)
+    )
     measured, guessed = np.bincount(spells, totals).clip(min=0), np.bincount(spells, guesses)
     return guesses * np.divide(measured, guessed, out=np.ones_like(guessed), where=guessed > 0)[spells]
 
 
 def _included(samples: list[Sample], plan: Plan) -> tuple[list[Sample], np.ndarray]:
     """The sample that the design calls for, with final chances. Parts of a title each score a few tiles more."""
-    guide, draw, chance, suspicion = np.array(
-        [(s.size * s.guess, s.draw, s.chance, s.guess * s.suspect) for s in samples]
-    ).reshape(-1, 4).T
+    guide, draw, chance, suspicion = (
+        np.array([(s.size * s.guess, s.draw, s.chance, s.guess * s.suspect) for s in samples])
+        .reshape(-1, 4)
+        .T
+    )
     if plan.reserve:
         # Priority sampling: the reserve holds the highest guide / draw, and the next one sets their chances.
         priorities = np.sort(guide / draw)[::-1]
@@ -95,7 +103,9 @@ def _included(samples: list[Sample], plan: Plan) -> tuple[list[Sample], np.ndarr
     return [sample for sample, keep in zip(samples, kept, strict=True) if keep], chance[kept].clip(max=1)
 
 
-def _regress(x: np.ndarray, y: np.ndarray, chance: np.ndarray, population: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _regress(
+    x: np.ndarray, y: np.ndarray, chance: np.ndarray, population: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Slopes, and each sampled tile's part in the total's error."""
     slopes, sampled = np.zeros(3), chance < 1
     unseen = population - x[~sampled].sum(0)

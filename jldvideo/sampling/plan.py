@@ -44,7 +44,9 @@ class Plan:
     seed: int
     reserve: int  # Further tiles, drawn in proportion to the prescreen.
     suspects: int
-    goal: float | None = None  # If set, a pass that is heading for a wider interval samples the rest more densely.
+    goal: float | None = (
+        None  # If set, a pass that is heading for a wider interval samples the rest more densely.
+    )
     certain_above: float = math.inf  # A tile's chance is at least its prescreen value over this.
 
     @classmethod
@@ -63,7 +65,9 @@ class Plan:
     def everything(self) -> "Plan":
         return replace(self, budgets=(math.inf,) * len(self.budgets), reserve=0, suspects=0, goal=None)
 
-    def enlarged(self, factor: float, variances: np.ndarray, counts: np.ndarray, windows: int, guide_total: float) -> "Plan":
+    def enlarged(
+        self, factor: float, variances: np.ndarray, counts: np.ndarray, windows: int, guide_total: float
+    ) -> "Plan":
         """About `factor` times less variance than `counts` tiles gave, with the new tiles going to the levels that vary most."""
         budgets = np.maximum(np.array(self.budgets) * windows / self.windows, counts)
         if np.isfinite(variances).all() and variances.sum() > 0:

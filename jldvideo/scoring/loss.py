@@ -39,7 +39,9 @@ class JLD(nn.Module):
         found, _ = find_lens(os.fspath(lens), variant)
         self.variant = variant_for(found, variant, still=True)
         self.reduction = reduction
-        self.distance = Distance(found, self.variant, os.fspath(weights) if weights else None, full_matrix=full_matrix)
+        self.distance = Distance(
+            found, self.variant, os.fspath(weights) if weights else None, full_matrix=full_matrix
+        )
 
     def forward(self, reference: Tensor, distorted: Tensor) -> Tensor:
         """One distance for each item of the batch, unless `reduction` is `mean` or `sum`."""
@@ -53,17 +55,23 @@ class JLD(nn.Module):
         """The lens's distance at each patch: (batch, rows, columns), or (batch, frames, rows, columns) for clips."""
         levels = self._levels(reference, distorted)
         grid = levels[0][1].shape[2:]
-        distances = _root(torch.stack([level.weight * functional.interpolate(e, grid) for level, e, _ in levels]).sum(0))
+        distances = _root(
+            torch.stack([level.weight * functional.interpolate(e, grid) for level, e, _ in levels]).sum(0)
+        )
         return distances if reference.ndim == 5 else distances.squeeze(1 if reference.ndim == 4 else (0, 1))
 
     def _levels(self, reference: Tensor, distorted: Tensor) -> list[tuple[Level, Tensor, Tensor]]:
         """For each level, d^2 as (batch, frames, rows, columns), and the output term as (batch, frames)."""
         clips = _as_clips(reference, distorted)
         height, width = clips[0].shape[3:]
-        levels = levels_of((width, height), self.distance.network.patch, self.variant.tile_patches, self.variant.reductions)
+        levels = levels_of(
+            (width, height), self.distance.network.patch, self.variant.tile_patches, self.variant.reductions
+        )
         # Autocast would round the pictures before their difference is taken.
         with torch.autocast(reference.device.type, enabled=False):
-            return [(level, *self._over_time([self._reduced(clip, level) for clip in clips])) for level in levels]
+            return [
+                (level, *self._over_time([self._reduced(clip, level) for clip in clips])) for level in levels
+            ]
 
     def _reduced(self, clip: Tensor, level: Level) -> Tensor:
         pixels = functional.avg_pool2d(clip.flatten(0, 1), level.reduction).unflatten(0, clip.shape[:2])

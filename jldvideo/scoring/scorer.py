@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 
 import numpy as np
@@ -15,15 +16,29 @@ from jldvideo.scoring.devices import choose_device, choose_precision
 from jldvideo.scoring.distance import Distance
 
 Cuts = Sequence[Sequence[Cut]]  # For the reference and each encode, a cut of each frame.
+Planes = list[torch.Tensor]
+_CPU_PIXELS = 2**18  # Batches this small stay in cache.
+_GPU_PIXELS, _GPU_BYTES_PER_PIXEL = 2**26, 512  # The bytes leave room for two batches and the network.
 _thread_setting = threading.Lock()
 
 
 class Scorer:
-    def __init__(self, lens: Lens, variant: Variant, weights: str | None, device: str, precision: str) -> None:
+    def __init__(
+        self, lens: Lens, variant: Variant, weights: str | None, device: str, precision: str
+    ) -> None:
         self.device = choose_device(device)
         dtype = choose_precision(precision, self.device)
         self.precision = str(dtype).removeprefix("torch.")
         self.distance = Distance(lens, variant, weights, dtype).to(self.device)
+        on_gpu = self.device.type == "cuda"
+        # Of all streams together, as displayed.
+        self.batch_pixels = (
+            min(_GPU_PIXELS, torch.cuda.mem_get_info(self.device)[0] // _GPU_BYTES_PER_PIXEL)
+            if on_gpu
+            else _CPU_PIXELS
+        )
+        # On a GPU, one batch computes while the next is uploaded; more would only take memory.
+        self.turn = threading.Semaphore(2) if on_gpu else nullcontext()
 
     @torch.inference_mode()
     def regions(self, batch: Sequence[Cuts]) -> np.ndarray:
@@ -37,12 +52,30 @@ class Scorer:
         return torch.cat([render([cut], self.device) for cut in cuts])  # The size changes within a window.
 
     @torch.inference_mode()
-    def levels(self, levels: Sequence[Cuts]) -> list[np.ndarray]:
-        """For the whole levels of one frame, whose planes go to the device once: a map as above for each."""
-        planes = [[upload([plane], self.device) for plane in cuts[0].planes] for cuts in levels[0]]
+    def frames(
+        self, batch: Sequence[Sequence[Cuts]], planes: Sequence[Planes] | None = None
+    ) -> list[np.ndarray]:
+        """For the whole levels of frames of one kind: maps as above, for each level."""
+        planes = planes or self.uploaded(batch)
+        maps = []
+        for level in zip(*batch, strict=True):
+            streams = ([cuts[0] for cuts in stream] for stream in zip(*level, strict=True))
+            maps.append(
+                self._maps(
+                    [
+                        render(cuts, self.device, own)[:, None]
+                        for cuts, own in zip(streams, planes, strict=True)
+                    ]
+                )
+            )
+        return maps
+
+    def uploaded(self, batch: Sequence[Sequence[Cuts]]) -> list[Planes]:
+        """The reference's and each encode's planes, which all levels share."""
+        streams = zip(*(levels[0] for levels in batch), strict=True)
         return [
-            self._maps([render(cuts, self.device, own)[None] for cuts, own in zip(level, planes, strict=True)])[0]
-            for level in levels
+            [upload(group, self.device) for group in zip(*(cuts[0].planes for cuts in stream), strict=True)]
+            for stream in streams
         ]
 
     def _maps(self, pictures: list[torch.Tensor]) -> np.ndarray:

@@ -25,7 +25,8 @@ def test_saving_and_loading_changes_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"version": "2"}, "newer jldvideo"), ({"format": "pt"}, "not written by"), ({"patch": "0"}, "patch")]
+    ("change", "cause"),
+    [({"version": "2"}, "newer jldvideo"), ({"format": "pt"}, "not written by"), ({"patch": "0"}, "patch")],
 )
 def test_other_files_are_refused(change, cause, tmp_path):
     with safe_open(FILE, "np") as file:

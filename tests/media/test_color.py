@@ -20,14 +20,20 @@ UNTAGGED = "setparams=colorspace=unknown:color_primaries=unknown:color_trc=unkno
 def rendered(path, region=None, copy=False):
     view = View.of(open_source(path, "", "", Options()))
     region = region or Region(view.size, 1, (0, view.size[1]), (0, view.size[0]))
-    return render([cut(view.first_picture(), region, copy=copy)], torch.device("cpu"))[0].permute(1, 2, 0).numpy()
+    return (
+        render([cut(view.first_picture(), region, copy=copy)], torch.device("cpu"))[0]
+        .permute(1, 2, 0)
+        .numpy()
+    )
 
 
 @pytest.mark.parametrize("matrix", ["709", "170m", "2020_ncl"])
 @pytest.mark.parametrize("levels", ["limited", "full"])
 @pytest.mark.parametrize("layout", ["yuv444p", "yuv444p10le", "yuv444p16le"])
 def test_rgb_equals_zimgs(matrix, levels, layout, source, tmp_path):
-    path = filtered(source, f"zscale=matrix={matrix}:range={levels},format={layout}", tmp_path / "a.mkv", FFV1)
+    path = filtered(
+        source, f"zscale=matrix={matrix}:range={levels},format={layout}", tmp_path / "a.mkv", FFV1
+    )
     assert np.abs(rendered(path) - rgb_frames(path, 256, 144)[0]).max() < 2e-5
 
 
@@ -97,7 +103,9 @@ def test_film_grain_can_be_switched_off(source, tmp_path):
     noisy = filtered(source, "noise=alls=20:allf=t", tmp_path / "noisy.mp4")
     grainy = tmp_path / "grainy.mkv"
     with av.open(noisy) as reader, av.open(grainy, "w") as writer:
-        stream = writer.add_stream("libsvtav1", 25, {"svtav1-params": "film-grain=40:film-grain-denoise=1", "preset": "10"})
+        stream = writer.add_stream(
+            "libsvtav1", 25, {"svtav1-params": "film-grain=40:film-grain-denoise=1", "preset": "10"}
+        )
         stream.width, stream.height = 256, 144
         for frame in [*reader.decode(video=0), None]:
             writer.mux(stream.encode(frame))

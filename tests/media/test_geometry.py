@@ -31,7 +31,16 @@ def test_a_false_rotation_can_be_overridden(source, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "pad", ["256:192:0:24", "320:144:32:0", "256:146:0:0", "256:160:0:0:green", "272:160:0:0:gray", "256:200:0:10", "384:216:64:36"]
+    "pad",
+    [
+        "256:192:0:24",
+        "320:144:32:0",
+        "256:146:0:0",
+        "256:160:0:0:green",
+        "272:160:0:0:gray",
+        "256:200:0:10",
+        "384:216:64:36",
+    ],
 )
 def test_bars_and_padding_on_either_side_are_cropped(pad, source, tmp_path):
     padded = filtered(source, f"pad={pad}", tmp_path / "padded.mp4")
@@ -59,7 +68,9 @@ def test_another_shape_is_never_stretched(source, tmp_path):
 @pytest.mark.parametrize("size", ["128:72", "170:96", "384:216"])
 def test_scaling_is_ffmpegs_bicubic(size, source, tmp_path):
     other = filtered(source, f"scale={size}", tmp_path / "other.mp4")
-    back = filtered(other, "format=yuv420p10le,scale=256:144:flags=bicubic+accurate_rnd,setsar=1", tmp_path / "back.mp4")
+    back = filtered(
+        other, "format=yuv420p10le,scale=256:144:flags=bicubic+accurate_rnd,setsar=1", tmp_path / "back.mp4"
+    )
     ours = jldvideo.score(source, other, exact=True).jld
     assert jldvideo.score(back, other).jld < 0.012
     assert ours == pytest.approx(jldvideo.score(source, back, exact=True).jld, abs=0.004)
@@ -77,7 +88,9 @@ def test_a_size_change_in_mid_stream(source, tmp_path):
     (tmp_path / "joined.ts").write_bytes(first.read_bytes() + second.read_bytes())
     result = jldvideo.score(source, tmp_path / "joined.ts", exact=True)
     small = jldvideo.score(source, filtered(source, "scale=128:72", tmp_path / "small.mp4"), exact=True)
-    assert result.timeline.metrics["jld"] == pytest.approx([0] * 40 + small.timeline.metrics["jld"][40:].tolist())
+    assert result.timeline.metrics["jld"] == pytest.approx(
+        [0] * 40 + small.timeline.metrics["jld"][40:].tolist()
+    )
     assert any("changes size" in note for note in result.notes)
 
 
@@ -90,7 +103,9 @@ def test_an_odd_size(source, tmp_path):
 @pytest.mark.parametrize("scan", ["tff", "bff"])
 @pytest.mark.parametrize(("mode", "frames"), [("send_field", 120), ("send_frame", 60)])
 def test_interlaced_against_progressive(scan, mode, frames, source60, tmp_path):
-    fields = filtered(source60, f"interlace={scan}:lowpass=off", tmp_path / "fields.mkv", f"-flags +ildct {LOSSLESS}")
+    fields = filtered(
+        source60, f"interlace={scan}:lowpass=off", tmp_path / "fields.mkv", f"-flags +ildct {LOSSLESS}"
+    )
     result = jldvideo.score(fields, filtered(fields, f"bwdif={mode}", tmp_path / "smooth.mp4"))
     assert (result.jld, result.frames) == (0, frames)
     assert any("bwdif" in note for note in result.notes)

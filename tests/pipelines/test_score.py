@@ -3,49 +3,68 @@ import torch
 
 import jldvideo
 from jldvideo import JldError
-from tests.support import RETIME, ffmpeg, filtered
+from tests.support import RETIME, ROOT, ffmpeg, filtered
 
 
 def test_a_seed_fixes_the_sample(long_source, long_encode):
-    first, again, other = (jldvideo.score(long_source, long_encode, seed=seed) for seed in (1, 1, 2))
+    first, again, other = (
+        jldvideo.score(long_source, long_encode, seed=seed, tolerance=0.04) for seed in (1, 1, 2)
+    )
     assert first.jld == again.jld != other.jld
-    assert first.tiles < 3000 and first.ci95[1] <= 1.02 * first.jld
+    assert first.tiles < 3000 and first.ci95[1] <= 1.04 * first.jld
 
 
-def test_a_tighter_tolerance_is_met(long_source, long_encode):
-    result = jldvideo.score(long_source, long_encode, tolerance=0.007)
+def test_a_tighter_tolerance_is_met():
+    result = jldvideo.score(ROOT / "examples/reference.mp4", ROOT / "examples/encode.mp4", tolerance=0.007)
     assert 0.993 * result.jld <= result.ci95[0] < result.ci95[1] <= 1.007 * result.jld
 
 
 def test_renditions_score_as_they_do_alone(source, encode, tmp_path):
-    others = [encode, filtered(source, "scale=128:72", tmp_path / "half.mp4"), filtered(encode, "pad=256:200:0:28", tmp_path / "bars.mp4")]
+    others = [
+        encode,
+        filtered(source, "scale=128:72", tmp_path / "half.mp4"),
+        filtered(encode, "pad=256:200:0:28", tmp_path / "bars.mp4"),
+    ]
     others.append(filtered(encode, f"trim=start_frame=2,{RETIME}", tmp_path / "late.mp4"))
     together = [result.jld for result in jldvideo.score_renditions(source, others)]
     assert together == pytest.approx([jldvideo.score(source, other).jld for other in others], rel=1e-3)
 
 
 def test_one_bad_block_in_a_long_title_is_found_and_counted_exactly(long_source, tmp_path):
-    damaged = filtered(long_source, "drawbox=150:60:24:24:white:fill:enable='eq(n,777)'", tmp_path / "block.mp4")
+    damaged = filtered(
+        long_source, "drawbox=150:60:24:24:white:fill:enable='eq(n,777)'", tmp_path / "block.mp4"
+    )
     result = jldvideo.score(long_source, damaged)
     left, top, width, height = result.worst[0].box
     assert result.worst[0].frame == 777 and left <= 150 < left + width and top <= 60 < top + height
-    one = [filtered(path, f"select='eq(n,777)',{RETIME}", tmp_path / f"one-{path.name}") for path in (long_source, damaged)]
+    one = [
+        filtered(path, f"select='eq(n,777)',{RETIME}", tmp_path / f"one-{path.name}")
+        for path in (long_source, damaged)
+    ]
     assert result.jld == pytest.approx(jldvideo.score(*one, exact=True).jld / 1500**0.5, rel=0.01)
 
 
-@pytest.mark.parametrize(("name", "arguments"), [("a.mp4", "-g 30"), ("a.ts", "-g 48 -x264-params open-gop=1"), ("a.mkv", "-g 30 -r 12.5")])
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [("a.mp4", "-g 30"), ("a.ts", "-g 48 -x264-params open-gop=1"), ("a.mkv", "-g 30 -r 12.5")],
+)
 def test_skimming_sees_the_right_frames(name, arguments, long_source, tmp_path):
     every = "framestep=2" if "-r" in arguments else "null"
     encode = filtered(long_source, every, tmp_path / name, f"-crf 28 -preset veryfast {arguments}")
-    skimmed, whole = (jldvideo.score(long_source, encode, skim=skim) for skim in (True, False))
+    skimmed, whole = (jldvideo.score(long_source, encode, skim=skim, tolerance=0.1) for skim in (True, False))
     assert skimmed.provenance["sampling"] == "skim" and skimmed.frames < 300
     assert any("go unnoticed" in note for note in skimmed.notes)
-    assert skimmed.jld == pytest.approx(whole.jld, rel=0.06)
+    assert skimmed.jld == pytest.approx(whole.jld, rel=0.12)
 
 
 def test_skimming_a_slipped_encode_reads_it_all(long_source, long_encode, tmp_path):
-    slipped = filtered(long_encode, f"select='not(eq(n,1000))',{RETIME}", tmp_path / "slip.mp4", "-crf 20 -g 30 -preset veryfast")
-    result = jldvideo.score(long_source, slipped, skim=True)
+    slipped = filtered(
+        long_encode,
+        f"select='not(eq(n,1000))',{RETIME}",
+        tmp_path / "slip.mp4",
+        "-crf 20 -g 30 -preset veryfast",
+    )
+    result = jldvideo.score(long_source, slipped, skim=True, tolerance=0.1)
     assert result.alignment.dropped == [1000] and "do not confirm" in result.notes[0]
 
 

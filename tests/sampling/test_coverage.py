@@ -32,11 +32,19 @@ class Table:
 
     @property
     def exact(self):
-        return sum(level.weight * (e @ level.shares).mean() for level, e in zip(self.layout.levels, self.energies, strict=True)) ** 0.5
+        return (
+            sum(
+                level.weight * (e @ level.shares).mean()
+                for level, e in zip(self.layout.levels, self.energies, strict=True)
+            )
+            ** 0.5
+        )
 
     def fill(self, samples, frames):
         for sample in samples:
-            sample.energy = self.energies[sample.level][frames[sample.window] % len(self.guesses), sample.tile]
+            sample.energy = self.energies[sample.level][
+                frames[sample.window] % len(self.guesses), sample.tile
+            ]
 
 
 def measure(reference, distorted):
@@ -57,7 +65,10 @@ def measure(reference, distorted):
                 pass
 
         sweep([Lane(match, False, [Everything()])], orders, lambda done: None)
-    energies = [np.array([level.tile_means(maps[n, f][0]) for f in range(len(guesses))]) for n, level in enumerate(levels)]
+    energies = [
+        np.array([level.tile_means(maps[n, f][0]) for f in range(len(guesses))])
+        for n, level in enumerate(levels)
+    ]
     return Table(orders.layout, np.array(guesses, float), energies)
 
 
@@ -81,7 +92,12 @@ def replay(table, seed, goal=0.02):
 @pytest.fixture(scope="module")
 def clips(media):
     size = "scale=640:360,setsar=1,settb=1/25,setpts=N"
-    plain = filtered(real("clips/football_juggle_720p.mp4"), f"{size},trim=end_frame=120", media / "plain.mp4", "-r 25 -crf 10")
+    plain = filtered(
+        real("clips/football_juggle_720p.mp4"),
+        f"{size},trim=end_frame=120",
+        media / "plain.mp4",
+        "-r 25 -crf 10",
+    )
     graph = "".join(f"[{i}:v]trim=end_frame=16,{size},format=yuv420p[v{i}];" for i in range(8))
     graph += "".join(f"[v{i}]" for i in range(8)) + "concat=8,settb=1/25,setpts=N"
     inputs = " ".join(f"-i {real(f'clips/{name}')}" for name in CLIPS)
@@ -91,7 +107,10 @@ def clips(media):
         "bad-frame": "gblur=3:enable='eq(n,61)',noise=alls=40:enable='eq(n,61)'",
         "bad-block": "drawbox=300:200:40:40:white:fill:enable='eq(n,61)'",
     }
-    pairs = {name: (plain, filtered(plain, steps, media / f"sampled-{name}.mp4", "-crf 20")) for name, steps in damage.items()}
+    pairs = {
+        name: (plain, filtered(plain, steps, media / f"sampled-{name}.mp4", "-crf 20"))
+        for name, steps in damage.items()
+    }
     pairs["cuts"] = cuts, ffmpeg(cuts, "-b:v 500k", media / "sampled-cuts.mp4")
     return {name: (pair, measure(*pair)) for name, pair in pairs.items()}
 
@@ -113,14 +132,25 @@ def test_the_interval_of_a_skim_holds_the_exact_score(name, clips):
     weights, covered = table.layout.weights, []
     available = 173 * len(table.guesses) // STRETCH_FRAMES  # The clip, looped for a quarter of an hour.
     for seed in SEEDS:
-        chooser, frames, seen, count = Chooser(stretch_plan(table.layout, available, seed)), [], [], FIRST_STRETCHES
+        chooser, frames, seen, count = (
+            Chooser(stretch_plan(table.layout, available, seed)),
+            [],
+            [],
+            FIRST_STRETCHES,
+        )
         while True:
             chosen = choose_stretches(available, count, seed)
-            for frame in (np.setdiff1d(chosen, seen)[:, None] * STRETCH_FRAMES + np.arange(STRETCH_FRAMES)).astype(int).ravel():
+            for frame in (
+                (np.setdiff1d(chosen, seen)[:, None] * STRETCH_FRAMES + np.arange(STRETCH_FRAMES))
+                .astype(int)
+                .ravel()
+            ):
                 frames.append(frame)
                 guesses = table.guesses[frame % len(table.guesses)]
                 table.fill(chooser.choose(frame, [(frame, frame, 0, 0)], 1.0, guesses, None), frames)
-            found = over_stretches(estimate(chooser.tally, chooser.plan, weights), chooser.tally, STRETCH_FRAMES)
+            found = over_stretches(
+                estimate(chooser.tally, chooser.plan, weights), chooser.tally, STRETCH_FRAMES
+            )
             if found.excess(0.05 if name == "plain" else 0.15) <= 1:
                 break
             seen, count = chosen, 2 * count

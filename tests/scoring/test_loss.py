@@ -19,7 +19,9 @@ def test_the_module_agrees_with_score(variant, pair):
     loss, (clean, noisy) = JLD(variant), pair
     expected = [jldvideo.score(x, y, variant=variant).jld for x, y in zip(clean, noisy, strict=True)]
     assert loss(clean, noisy).tolist() == pytest.approx(expected, rel=1e-3)
-    assert float(loss(clean[None], noisy[None])) == pytest.approx(np.sqrt(np.mean(np.square(expected))), rel=1e-3)
+    assert float(loss(clean[None], noisy[None])) == pytest.approx(
+        np.sqrt(np.mean(np.square(expected))), rel=1e-3
+    )
 
 
 @pytest.mark.parametrize("variant", ["pyramid", "full", "lin"])
@@ -33,7 +35,9 @@ def test_gradients_are_right_and_finite_at_zero(variant, pair):
     (gradient,) = torch.autograd.grad(loss(clean, noisy), noisy)
     step = 0.02 * gradient / gradient.norm()
     with torch.no_grad():
-        assert float(loss(clean, noisy + step) - loss(clean, noisy - step)) == pytest.approx(0.04 * float(gradient.norm()), rel=0.03)
+        assert float(loss(clean, noisy + step) - loss(clean, noisy - step)) == pytest.approx(
+            0.04 * float(gradient.norm()), rel=0.03
+        )
     assert not list(loss.parameters()) and not loss.state_dict()
 
 
@@ -42,7 +46,9 @@ def test_descent_restores_a_noisy_picture(pair):
     grey_noise = 0.05 * torch.randn(1, 1, 112, 112, generator=torch.Generator().manual_seed(0))
     picture = (clean + grey_noise).contiguous().requires_grad_()
     start = float(loss(clean, picture.detach())), float((picture.detach() - clean).square().mean())
-    optimiser = torch.optim.LBFGS([picture], max_iter=150, line_search_fn="strong_wolfe", tolerance_grad=0, tolerance_change=0)
+    optimiser = torch.optim.LBFGS(
+        [picture], max_iter=150, line_search_fn="strong_wolfe", tolerance_grad=0, tolerance_change=0
+    )
 
     def closure():
         optimiser.zero_grad()
@@ -59,7 +65,9 @@ def test_the_full_matrix_sees_an_error_that_the_lens_misses(pair):
     plain, whole = JLD("lin"), JLD("lin", full_matrix=True)
     clean = 0.25 + pair[0][:1, :, :28, :28] / 2
     # `lin` is linear, so a grey pattern in the null space of its 64 filters is hidden from it exactly.
-    hessian = torch.autograd.functional.jacobian(lambda e: plain.distance.network.project([e, e])[1], torch.zeros(588))
+    hessian = torch.autograd.functional.jacobian(
+        lambda e: plain.distance.network.project([e, e])[1], torch.zeros(588)
+    )
     filters = (plain.distance.basis.T @ hessian).unflatten(1, (3, 196)).sum(1)
     noise = torch.randn(196, generator=torch.Generator().manual_seed(0))
     hidden = noise - torch.linalg.pinv(filters.double()).float() @ filters @ noise
@@ -79,6 +87,11 @@ def test_the_map_shows_where(pair):
 
 def test_wrong_ranges_and_shapes_are_refused(pair):
     loss, (clean, noisy) = JLD("lin"), pair
-    for x, y in ((clean * 255, noisy * 255), (clean * 2 - 1, noisy * 2 - 1), (clean, noisy[:1]), (clean.byte(), noisy.byte())):
+    for x, y in (
+        (clean * 255, noisy * 255),
+        (clean * 2 - 1, noisy * 2 - 1),
+        (clean, noisy[:1]),
+        (clean.byte(), noisy.byte()),
+    ):
         with pytest.raises(JldError):
             loss(x, y)

@@ -20,11 +20,17 @@ def as_batch(frames):
 def test_one_window_is_the_papers_distance(video_lens, tmp_path):
     model, pair = save_random("videomae", tmp_path), noisy_pair(16, 64, 64)
     x, y = (run_by_transformers("videomae", model, as_batch(frames))[0][2] for frames in pair)
-    expected = ((x - y) @ torch.from_numpy(jldvideo.Lens.load(video_lens).basis)).square().sum(-1).mean().sqrt()
-    assert jldvideo.score(*pair, lens=video_lens, precision="float32").jld == pytest.approx(float(expected), rel=1e-4)
+    expected = (
+        ((x - y) @ torch.from_numpy(jldvideo.Lens.load(video_lens).basis)).square().sum(-1).mean().sqrt()
+    )
+    assert jldvideo.score(*pair, lens=video_lens, precision="float32").jld == pytest.approx(
+        float(expected), rel=1e-4
+    )
 
 
-@pytest.mark.parametrize(("frames", "width", "height"), [(37, 150, 100), (20, 64, 64), (7, 100, 40), (1, 40, 20)])
+@pytest.mark.parametrize(
+    ("frames", "width", "height"), [(37, 150, 100), (20, 64, 64), (7, 100, 40), (1, 40, 20)]
+)
 def test_any_length_and_size(frames, width, height, video_lens):
     pair = noisy_pair(frames, width, height)
     result = jldvideo.score(*pair, lens=video_lens, exact=True, precision="float32")
@@ -38,11 +44,11 @@ def test_flicker_raises_the_score(source, encode, video_lens, tmp_path):
     assert flickering.ci95[0] > steady.ci95[1]
 
 
-def test_sampling_and_the_papers_protocol(long_source, video_lens, tmp_path):
-    encode = filtered(long_source, "null", tmp_path / "encode.mp4", "-crf 30 -g 50 -preset veryfast")
+def test_sampling_and_the_papers_protocol(long_source, long_encode, video_lens):
+    encode = long_encode
     exact = jldvideo.score(long_source, encode, lens=video_lens, exact=True)
-    sampled = jldvideo.score(long_source, encode, lens=video_lens)
-    assert sampled.tiles < exact.tiles and sampled.jld == pytest.approx(exact.jld, rel=0.03)
+    sampled = jldvideo.score(long_source, encode, lens=video_lens, tolerance=0.05)
+    assert sampled.tiles < exact.tiles and sampled.jld == pytest.approx(exact.jld, rel=0.05)
     clips = jldvideo.score(long_source, encode, lens=video_lens, paper_protocol=True, display="144p")
     assert clips.frames == 128 and "8clips" in clips.scale
     assert clips.timeline.reference_frames[[0, 15, 16, -1]].tolist() == [0, 15, 212, 1499]

@@ -1,0 +1,16 @@
+# For CPUs and NVIDIA GPUs alike: torch's wheel carries its CUDA libraries, and uses a GPU if the container is given one.
+#   docker build -f docker/Dockerfile -t jldvideo .
+FROM python:3.12-slim
+
+COPY pyproject.toml README.md LICENSE /src/
+COPY jldvideo /src/jldvideo
+RUN pip install --no-cache-dir '/src[s3]' && rm -r /src
+
+ENV HF_HOME=/opt/weights
+RUN python -c "import jldvideo; jldvideo.JLD('fast')" && chmod -R a+rX /opt/weights
+ENV HF_HUB_OFFLINE=1
+
+RUN useradd --create-home --uid 1000 jldvideo
+USER jldvideo
+WORKDIR /home/jldvideo
+ENTRYPOINT ["jldvideo"]

@@ -1,0 +1,37 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jldvideo import JldError
+from jldvideo.store import Store
+
+
+@pytest.mark.parametrize("change", ["PRAGMA user_version=2", "PRAGMA application_id=0"])
+def test_a_newer_or_foreign_store_is_left_alone(change, tmp_path):
+    Store(tmp_path / "store").close()
+    with closing(sqlite3.connect(tmp_path / "store")) as database:
+        database.execute(change)
+    before = (tmp_path / "store").read_bytes()
+    with pytest.raises(JldError, match="another program or a newer"):
+        Store(tmp_path / "store")
+    assert (tmp_path / "store").read_bytes() == before
+
+
+@given(
+    st.integers(0, 200) | st.integers(4096, 4200) | st.integers(8120, 8191), st.binary(min_size=1, max_size=4)
+)
+def test_a_damaged_store_never_gives_another_value(media, at, junk):
+    path = media / "fuzzed.sqlite"
+    path.unlink(missing_ok=True)
+    with closing(Store(path)) as store:
+        store.put({"key": {"jld": 0.0456789012345}})
+    data = path.read_bytes()
+    path.write_bytes(data[:at] + junk + data[at + len(junk) :])
+    try:
+        with closing(Store(path)) as store:
+            assert store.get("key") in (None, {"jld": 0.0456789012345})
+    except JldError as error:
+        assert "fuzzed.sqlite" in str(error)
