@@ -25,11 +25,7 @@ def run(manifest: Path, out: Path, cores: int) -> tuple[float, float, float]:
     with psutil.Popen(command, preexec_fn=lambda: os.sched_setaffinity(0, allowed), **quiet) as process:
         while process.poll() is None:
             peak = max(peak, process.memory_info().rss)
-            if (
-                not first
-                and (out / "jldvideo.sqlite").exists()
-                and b'{"' in (out / "jldvideo.sqlite").read_bytes()
-            ):
+            if not first and (out / "jldvideo.sqlite").exists() and b'{"' in (out / "jldvideo.sqlite").read_bytes():
                 first = time.perf_counter() - started
             time.sleep(0.1)
     if not (out / "report.html").exists():
@@ -58,5 +54,6 @@ if __name__ == "__main__":
         (scratch / "large.csv").write_text("\n".join(["reference,distorted", *rows]))
         first, seconds, megabytes = run(scratch / "large.csv", scratch / "large", 2)
         print(
-            f"100,000 rows: first result after {first:.1f} s, {(seconds - first) / 25:.1f} ms a task, client {megabytes:.0f} MB"
+            f"100,000 rows: first result after {first:.1f} s, "
+            f"{(seconds - first) / 25:.1f} ms a task, client {megabytes:.0f} MB"
         )

@@ -41,9 +41,7 @@ if __name__ == "__main__":
     @torch.inference_mode()
     def by_transformers(height: int, width: int) -> torch.Tensor:
         """Without the pre-filter, which favours this side."""
-        pixels = (
-            torch.from_numpy(np.stack([clip[0, :height, :width] for clip in clips])).permute(0, 3, 1, 2) / 255
-        )
+        pixels = torch.from_numpy(np.stack([clip[0, :height, :width] for clip in clips])).permute(0, 3, 1, 2) / 255
         x, y = model(pixels, output_hidden_states=True).hidden_states[1][:, 1:]
         return ((x - y) @ basis).square().sum(-1).mean().sqrt()
 
@@ -57,8 +55,6 @@ if __name__ == "__main__":
     ]
     for precision in ("auto", "bfloat16"):
         ours = best_of(lambda: jldvideo.score(*stills, variant="fast", precision=precision), 20)  # noqa: B023
-        rows.append(
-            (f"fast, 512x384, precision {precision}", ours, best_of(lambda: by_transformers(378, 504), 20))
-        )
+        rows.append((f"fast, 512x384, precision {precision}", ours, best_of(lambda: by_transformers(378, 504), 20)))
     for name, ours, theirs in rows:
         print(f"{name}: {ours * 1000:.0f} ms against {theirs * 1000:.0f} ms ({theirs / ours:.1f}x)")

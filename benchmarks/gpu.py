@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import av
@@ -54,36 +55,22 @@ def random_videomae(folder: Path, width: int) -> Path:
             f"{layer}.attention.{name}": (width, width)
             for name in ("attention.query", "attention.key", "attention.value", "output.dense")
         }
-        shapes |= {
-            f"{layer}.intermediate.dense": (4 * width, width),
-            f"{layer}.output.dense": (width, 4 * width),
-        }
+        shapes |= {f"{layer}.intermediate.dense": (4 * width, width), f"{layer}.output.dense": (width, 4 * width)}
         shapes |= {f"{layer}.layernorm_{name}": (width,) for name in ("before", "after")}
     torch.manual_seed(0)
     save_file(
         {f"{name}.weight": 0.02 * torch.randn(shape) + (len(shape) == 1) for name, shape in shapes.items()},
         folder / "model.safetensors",
     )
-    config = {
-        "model_type": "videomae",
-        "num_frames": 16,
-        "image_size": 224,
-        "num_attention_heads": width // 64,
-    }
+    config = {"model_type": "videomae", "num_frames": 16, "image_size": 224, "num_attention_heads": width // 64}
     (folder / "config.json").write_text(json.dumps(config))
     digest = Network(Checkpoint(str(folder)), 2).fingerprint(2)
     origin = replace(
-        find_lens("dinov2", None)[0].origin,
-        family="videomae",
-        encoder=str(folder),
-        revision="",
-        weights_sha256=digest,
+        find_lens("dinov2", None)[0].origin, family="videomae", encoder=str(folder), revision="", weights_sha256=digest
     )
     origin = replace(origin, block=2, patch=16, tubelet=2, frames=16)
     identity = np.eye(width, dtype=np.float32)
-    jldvideo.Lens(identity[:, :16], identity, identity.diagonal(), origin, {}).save(
-        folder / "lens.safetensors"
-    )
+    jldvideo.Lens(identity[:, :16], identity, identity.diagonal(), origin, {}).save(folder / "lens.safetensors")
     return folder / "lens.safetensors"
 
 
@@ -94,7 +81,8 @@ def check(name: str, pair: list[str], device: str, **options: object) -> None:
     )
     same = jldvideo.score(pair[0], pair[0], device=device, **options).jld
     print(
-        f"{name}: {ours.jld:.5f} in {ours.provenance['precision']}, {plain.jld:.5f} in float32 on the CPU; {same} against itself"
+        f"{name}: {ours.jld:.5f} in {ours.provenance['precision']}, "
+        f"{plain.jld:.5f} in float32 on the CPU; {same} against itself"
     )
     if abs(ours.jld / plain.jld - 1) > 0.005 or same:
         sys.exit(f"{name}: the devices disagree")
@@ -110,15 +98,10 @@ def rate(work: Callable[[], object], pairs: int, seconds: float) -> float:
     return calls * pairs / (time.perf_counter() - started)
 
 
-def pairs_a_second(
-    lens_name: str, weights: str | None, precision: str, arguments: argparse.Namespace
-) -> float:
+def pairs_a_second(lens_name: str, weights: str | None, precision: str, arguments: argparse.Namespace) -> float:
     lens = find_lens(lens_name, None)[0]
     variant, size = variant_for(lens, None, still=False), parse_display(arguments.display)
-    scorer, layout = (
-        Scorer(lens, variant, weights, arguments.device, precision),
-        Layout("", size, lens, variant),
-    )
+    scorer, layout = (Scorer(lens, variant, weights, arguments.device, precision), Layout("", size, lens, variant))
     views = [View.of(open_source(path, "", "", Options())) for path in arguments.pair]
     pictures = (next(view.pictures_of([(0, view.source.first_frame.reformat(*size))])) for view in views)
     window = Window(
@@ -131,9 +114,7 @@ def pairs_a_second(
     if variant.frames > 1:
         tiles = [cuts(layout.levels[0], tile) for tile in range(len(layout.levels[0].shares))]
         return rate(lambda: scorer.regions(tiles), variant.frames, arguments.seconds)
-    batch = [[cuts(level, None) for level in layout.levels]] * max(
-        scorer.batch_pixels // (2 * size[0] * size[1]), 1
-    )
+    batch = [[cuts(level, None) for level in layout.levels]] * max(scorer.batch_pixels // (2 * size[0] * size[1]), 1)
     planes = scorer.uploaded(batch)
     return rate(lambda: scorer.frames(batch, planes), len(batch), arguments.seconds)
 
@@ -161,18 +142,14 @@ def main(arguments: argparse.Namespace) -> None:
             ("pyramid, frames on the device", "dinov2", weights),
             ("tubelet, with upload", video_lens, None),
         ):
-            quick, plain = (
-                pairs_a_second(lens, folder, precision, arguments) for precision in ("auto", "float32")
-            )
+            quick, plain = (pairs_a_second(lens, folder, precision, arguments) for precision in ("auto", "float32"))
             print(f"{name}: {quick:.0f} pairs a second at {arguments.display}; {quick / plain:.1f}x float32")
     frames = jldvideo.score(*pair, device=device, weights=weights).frames
     print(f"decoding alone: {rate(lambda: decode(pair), frames, arguments.seconds):.0f} pairs a second")
     for options in ({}, {"exact": True}, {"nvdec": True})[: 3 if device == "cuda" else 1]:
         try:
             speed = rate(
-                lambda: jldvideo.score(*pair, device=device, weights=weights, **options),
-                frames,
-                arguments.seconds,
+                partial(jldvideo.score, *pair, device=device, weights=weights, **options), frames, arguments.seconds
             )
             print(f"from files, {options or 'by default'}: {speed:.0f} pairs a second")
         except jldvideo.JldError as error:
@@ -180,13 +157,9 @@ def main(arguments: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("weights", type=Path)
-    parser.add_argument(
-        "pair", nargs="*", default=[str(EXAMPLES / "reference.mp4"), str(EXAMPLES / "encode.mp4")]
-    )
+    parser.add_argument("pair", nargs="*", default=[str(EXAMPLES / "reference.mp4"), str(EXAMPLES / "encode.mp4")])
     parser.add_argument("--export", action="store_true")
     parser.add_argument("--device", default="cuda", help="cpu rehearses the same code")
     parser.add_argument("--display", default="1080p")

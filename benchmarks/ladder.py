@@ -25,9 +25,7 @@ GRID_CRFS = range(18, 43, 3)
 def timed_ladder(clip: str, out: Path, *options: str) -> tuple[dict, float]:
     started = time.perf_counter()
     command = [sys.executable, "-m", "jldvideo", "ladder", clip, "--out", out, "--json", *options]
-    return json.loads(
-        subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-    ), time.perf_counter() - started
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout), time.perf_counter() - started
 
 
 def against_grid(clip: str, out: Path, ladder: dict) -> tuple[int, float]:
@@ -40,9 +38,7 @@ def against_grid(clip: str, out: Path, ladder: dict) -> tuple[int, float]:
         )
         grid = [(size, crf) for size in sizes_for(prober, Limits()) for crf in GRID_CRFS]
         rungs = [((rung["width"], rung["height"]), rung["crf"]) for rung in ladder["rungs"]]
-        curves = [
-            hull([probe.point(metric) for probe in prober.measure(each, options)]) for each in (grid, rungs)
-        ]
+        curves = [hull([probe.point(metric) for probe in prober.measure(each, options)]) for each in (grid, rungs)]
     return len(grid), bd_rate(*curves)
 
 
@@ -57,12 +53,6 @@ if __name__ == "__main__":
             _, vmaf_seconds = timed_ladder(clip, Path(scratch, "vmaf"), "--metric", "vmaf")
             grid, extra = against_grid(clip, Path(scratch, "jld"), ladder)
         savings = ["-" if value is None else f"{value:.0%}" for value in ladder["apple"]["saving"].values()]
-        cells = [
-            Path(clip).stem,
-            *savings,
-            f"{len(ladder['probes'])} / {grid}",
-            f"{extra:+.1%}",
-            f"{seconds:.0f} s",
-        ]
+        cells = [Path(clip).stem, *savings, f"{len(ladder['probes'])} / {grid}", f"{extra:+.1%}", f"{seconds:.0f} s"]
         cells += [f"{ladder['seconds']['scoring'] / seconds:.0%}", f"{vmaf_seconds:.0f} s"]
         print(f"| {' | '.join(cells)} |", flush=True)

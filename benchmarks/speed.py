@@ -26,9 +26,7 @@ MADE = {
         "options": {"crf": "26", "preset": "ultrafast", "x265-params": "log-level=none"},
     }
 }
-MADE |= {
-    "av1": {"codec": "libsvtav1", "layout": "yuv420p10le", "options": {"crf": "35", "preset": "11"}}
-} | RUNGS
+MADE |= {"av1": {"codec": "libsvtav1", "layout": "yuv420p10le", "options": {"crf": "35", "preset": "11"}}} | RUNGS
 VMAFS = {"v0.6.1": "", "v1": ":model=version=vmaf_v1.0.16_3d0h", "every 5th": ":n_subsample=5"}
 
 
@@ -70,9 +68,7 @@ def make(folder: Path, title: str, kind: str) -> Path:
             (stream.width, stream.height), stream.pix_fmt = how["size"], how["layout"]
             for frame in source.decode(video=0):
                 frame.pict_type = 0
-                output.mux(
-                    stream.encode(frame.reformat(*how["size"], how["layout"], interpolation="BICUBIC"))
-                )
+                output.mux(stream.encode(frame.reformat(*how["size"], how["layout"], interpolation="BICUBIC")))
             output.mux(stream.encode())
     if not target.exists():
         subprocess.run([*FFMPEG, "-stream_loop", "5", "-i", seed, "-c", "copy", target], check=True)
@@ -97,7 +93,8 @@ def vmaf_command(reference: Path, encode: Path, peer: str = "v0.6.1") -> list:
     with av.open(reference) as container:
         width, height = container.streams.video[0].width, container.streams.video[0].height
     layout = "yuv420p10le" if peer == "v1" else "yuv420p"
-    graph = f"[0:v]scale={width}:{height},format={layout}[d];[1:v]format={layout}[r];[d][r]libvmaf=n_threads={CORES}{VMAFS[peer]}"
+    graph = f"[0:v]scale={width}:{height},format={layout}[d];[1:v]format={layout}[r];"
+    graph += f"[d][r]libvmaf=n_threads={CORES}{VMAFS[peer]}"
     return [*FFMPEG, "-i", encode, "-i", reference, "-lavfi", graph, "-an", "-f", "null", "-"]
 
 
@@ -107,14 +104,7 @@ def time_peer(peer: str, reference: Path, encodes: list[Path]) -> float:
     files = [reference, *encodes]
     inputs = [word for path in files for word in ("-i", path)]
     return run(
-        [
-            *FFMPEG,
-            *inputs,
-            *(word for n in range(len(files)) for word in ("-map", f"{n}:v:0")),
-            "-f",
-            "null",
-            "-",
-        ]
+        [*FFMPEG, *inputs, *(word for n in range(len(files)) for word in ("-map", f"{n}:v:0")), "-f", "null", "-"]
     )[0]
 
 
@@ -127,13 +117,8 @@ if __name__ == "__main__":
     )
     for name in sys.argv[2:] or CASES:
         case = CASES[name]
-        reference, encodes = (
-            folder / f"{case.title}.mp4",
-            [make(folder, case.title, kind) for kind in case.encodes],
-        )
+        reference, encodes = (folder / f"{case.title}.mp4", [make(folder, case.title, kind) for kind in case.encodes])
         ours, megabytes = run([sys.executable, "-m", "jldvideo", "score", reference, *encodes, *case.options])
         times = {peer: time_peer(peer, reference, encodes) for peer in case.peers}
-        cells = [
-            f"{times[peer]:.1f} s ({times[peer] / ours:.2f}x)" if peer in times else "" for peer in columns
-        ]
+        cells = [f"{times[peer]:.1f} s ({times[peer] / ours:.2f}x)" if peer in times else "" for peer in columns]
         print(f"| {name} | {ours:.1f} s | {megabytes:.0f} MB | {' | '.join(cells)} |", flush=True)

@@ -10,9 +10,7 @@ import numpy as np
 def texture(random: np.random.Generator, height: int, width: int, roughness: float) -> np.ndarray:
     """Noise whose spectrum falls as that of natural pictures does."""
     frequency = np.hypot(*np.meshgrid(np.fft.rfftfreq(width), np.fft.fftfreq(height))) + 1 / width
-    field = np.fft.irfft2(
-        np.fft.rfft2(random.normal(size=(height, width))) / frequency**roughness, (height, width)
-    )
+    field = np.fft.irfft2(np.fft.rfft2(random.normal(size=(height, width))) / frequency**roughness, (height, width))
     return (field - field.mean()) / field.std()
 
 
@@ -40,9 +38,7 @@ def write(path: Path, frames: Iterable[np.ndarray], crf: int, rate: int = 25) ->
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", rate, {"crf": str(crf), "preset": "veryfast"})
         context = stream.codec_context
-        context.colorspace = context.color_primaries = context.color_trc = context.color_range = (
-            1  # BT.709, limited
-        )
+        context.colorspace = context.color_primaries = context.color_trc = context.color_range = 1  # BT.709, limited
         for pixels in frames:
             if not context.is_open:
                 stream.height, stream.width = pixels.shape[:2]

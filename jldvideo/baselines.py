@@ -33,12 +33,7 @@ def model_names(asked: Sequence[str], size: tuple[int, int]) -> list[str]:
     """Full names; `v0`, `neg` and `v1` stand for the model that suits the display size."""
     large = min(size) > 1440 or max(size) > 2560
     v0 = "vmaf_4k_v0.6.1" if large else "vmaf_v0.6.1"
-    short = {
-        "v0": v0,
-        "neg": f"{v0}neg",
-        "4k": "vmaf_4k_v0.6.1",
-        "v1": f"{_V1}_{'1d5h_2160' if large else '3d0h'}",
-    }
+    short = {"v0": v0, "neg": f"{v0}neg", "4k": "vmaf_4k_v0.6.1", "v1": f"{_V1}_{'1d5h_2160' if large else '3d0h'}"}
     names = [short.get(name.lower(), name.lower()) for name in asked or ["v0"]]
     names = [name if name.startswith("vmaf") else f"vmaf_{name}" for name in names]
     if unknown := next((name for name in names if name not in MODELS), None):
@@ -124,9 +119,7 @@ class _Run:
                 self._build(frames)
             self._feed(frames)
         except av.FFmpegError as error:
-            raise JldError(
-                f"{self._name}: libvmaf failed on it with {self._models[0]} ({error.strerror})"
-            ) from error
+            raise JldError(f"{self._name}: libvmaf failed on it with {self._models[0]} ({error.strerror})") from error
         self._count += 1
 
     def _build(self, frames: list[av.VideoFrame]) -> None:
@@ -152,15 +145,9 @@ class _Run:
         frames = json.loads(self._log.read_bytes())["frames"] if self._log.exists() else []
         self.close()
         frames = [frame for frame in frames for _ in range(self._every)][: self._count]
-        if len(frames) != self._count or any(
-            frame["metrics"].get(self._models[0]) is None for frame in frames
-        ):
-            raise JldError(
-                f"{self._name}: libvmaf gave no {self._models[0]} for some of its {self._count} frames"
-            )
-        return {
-            name: np.array([frame["metrics"][name] for frame in frames]) for name in (*self._models, PSNR)
-        }
+        if len(frames) != self._count or any(frame["metrics"].get(self._models[0]) is None for frame in frames):
+            raise JldError(f"{self._name}: libvmaf gave no {self._models[0]} for some of its {self._count} frames")
+        return {name: np.array([frame["metrics"][name] for frame in frames]) for name in (*self._models, PSNR)}
 
     def _free_graph(self) -> None:
         """libvmaf writes its log only when the graph is freed."""

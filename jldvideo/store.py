@@ -31,19 +31,17 @@ class Store:
         with self._reporting():
             self._database = database = sqlite3.connect(path, timeout=30, check_same_thread=False)
             mark, version = (
-                database.execute(f"PRAGMA {name}").fetchone()[0]
-                for name in ("application_id", "user_version")
+                database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
             )
             if not (mark or database.execute("SELECT 1 FROM sqlite_master").fetchone()):
                 database.executescript(
                     f"BEGIN IMMEDIATE; PRAGMA application_id={_APPLICATION_ID}; PRAGMA user_version={FORMAT_VERSION};"
-                    "CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, record TEXT NOT NULL, crc32 INTEGER NOT NULL); COMMIT"
+                    "CREATE TABLE IF NOT EXISTS records "
+                    "(key TEXT PRIMARY KEY, record TEXT NOT NULL, crc32 INTEGER NOT NULL); COMMIT"
                 )
             elif mark != _APPLICATION_ID or version > FORMAT_VERSION:
                 database.close()
-                raise JldError(
-                    f"{path}: was written by another program or a newer jldvideo, and is left as it is"
-                )
+                raise JldError(f"{path}: was written by another program or a newer jldvideo, and is left as it is")
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -95,9 +93,7 @@ class Folder:
 
     def discard(self, prefix: str, keep: set[str]) -> None:
         """Delete what an earlier run wrote under `prefix`, and this one did not."""
-        stale = {
-            name for name in self._ours - keep if name.startswith(prefix) and ".." not in Path(name).parts
-        }
+        stale = {name for name in self._ours - keep if name.startswith(prefix) and ".." not in Path(name).parts}
         for name in stale:
             (self.path / name).unlink(missing_ok=True)
         self._ours -= stale

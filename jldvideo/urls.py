@@ -17,9 +17,7 @@ def redacted(text: str, *, any_query: bool = True) -> str:
     """Without the user and query of any URL in it. Other columns' links keep a query that looks harmless."""
     if "://" not in text:
         return text
-    return _QUERY.sub(
-        lambda url: url[1] if any_query or _SENSITIVE.search(url[2]) else url[0], _USER.sub("", text)
-    )
+    return _QUERY.sub(lambda url: url[1] if any_query or _SENSITIVE.search(url[2]) else url[0], _USER.sub("", text))
 
 
 def split_user(url: str) -> tuple[str, str, str]:

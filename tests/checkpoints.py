@@ -3,24 +3,14 @@
 import torch
 import transformers
 
-TINY = {
-    "hidden_size": 32,
-    "num_hidden_layers": 3,
-    "num_attention_heads": 2,
-    "image_size": 64,
-    "patch_size": 16,
-}
+TINY = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "image_size": 64, "patch_size": 16}
 MLP = {"intermediate_size": 64}
 FAMILIES = {
     "dinov2": lambda size: transformers.Dinov2Model(transformers.Dinov2Config(**size)),
-    "dinov2-giant": lambda size: transformers.Dinov2Model(
-        transformers.Dinov2Config(use_swiglu_ffn=True, **size)
-    ),
+    "dinov2-giant": lambda size: transformers.Dinov2Model(transformers.Dinov2Config(use_swiglu_ffn=True, **size)),
     "vit": lambda size: transformers.ViTForImageClassification(transformers.ViTConfig(**size | MLP)),
     "clip": lambda size: transformers.CLIPModel(
-        transformers.CLIPConfig(
-            vision_config=size | MLP, text_config=MLP | {"hidden_size": 32, "num_hidden_layers": 1}
-        )
+        transformers.CLIPConfig(vision_config=size | MLP, text_config=MLP | {"hidden_size": 32, "num_hidden_layers": 1})
     ),
     "videomae": lambda size: transformers.VideoMAEForPreTraining(
         transformers.VideoMAEConfig(use_mean_pooling=False, decoder_num_hidden_layers=1, **size)
@@ -50,10 +40,7 @@ def run_by_transformers(family, model, pixels):
     mean, deviation = {
         "vit": ([0.5] * 3, [0.5] * 3),
         "clip": (transformers.image_utils.OPENAI_CLIP_MEAN, transformers.image_utils.OPENAI_CLIP_STD),
-    }.get(
-        family,
-        (transformers.image_utils.IMAGENET_DEFAULT_MEAN, transformers.image_utils.IMAGENET_DEFAULT_STD),
-    )
+    }.get(family, (transformers.image_utils.IMAGENET_DEFAULT_MEAN, transformers.image_utils.IMAGENET_DEFAULT_STD))
     pixels = (pixels - torch.tensor(mean)[:, None, None]) / torch.tensor(deviation)[:, None, None]
     if family == "videomae":
         out = model.videomae(pixels, output_hidden_states=True)
@@ -64,6 +51,6 @@ def run_by_transformers(family, model, pixels):
     out = {"vit": lambda: model.vit, "clip": lambda: model.vision_model}.get(family, lambda: model)()(
         pixels[:, 0], output_hidden_states=True
     )
-    return out.hidden_states, model.visual_projection(
-        out.pooler_output
-    ) if family == "clip" else out.last_hidden_state[:, 0]
+    return out.hidden_states, model.visual_projection(out.pooler_output) if family == "clip" else out.last_hidden_state[
+        :, 0
+    ]

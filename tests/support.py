@@ -39,16 +39,7 @@ def real(name):
 
 def ffmpeg(source, arguments, target, before=""):
     inputs = ["-i", str(source)] if source else []
-    command = [
-        FFMPEG,
-        "-v",
-        "error",
-        "-nostdin",
-        "-y",
-        *shlex.split(before),
-        *inputs,
-        *shlex.split(arguments),
-    ]
+    command = [FFMPEG, "-v", "error", "-nostdin", "-y", *shlex.split(before), *inputs, *shlex.split(arguments)]
     subprocess.run([*command, str(target)], check=True)
     return target
 
@@ -66,9 +57,7 @@ def rgb_frames(path, width, height, filters="null"):
 
 
 def cli(*arguments, **keywords):
-    return subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **keywords
-    )
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **keywords)
 
 
 def json_lines(run):

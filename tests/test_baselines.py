@@ -17,9 +17,7 @@ def by_ffmpeg(encode, model, folder, size=(640, 360), reference_steps="null"):
     layout = "yuv420p10le" if model == V1 else "yuv420p"
     prepare = f"settb=1/25,setpts=N,scale=640:360:flags=bicubic,format={layout}"
     cambi = (
-        r"\\\\:cambi.enc_width={}\\\\:cambi.enc_height={}\\\\:cambi.enc_bitdepth=8".format(*size)
-        if model == V1
-        else ""
+        r"\\\\:cambi.enc_width={}\\\\:cambi.enc_height={}\\\\:cambi.enc_bitdepth=8".format(*size) if model == V1 else ""
     )
     metric = f"libvmaf=model=version={model}{cambi}:feature=name=psnr:log_fmt=json:log_path={folder}/log.json"
     ffmpeg(
@@ -71,9 +69,5 @@ def test_logs_have_libvmafs_shape(tmp_path):
     rows = list(csv.DictReader((tmp_path / "ours.csv").read_text().splitlines()))
     for mine, row, expected in zip(ours["frames"], rows, theirs["frames"], strict=True):
         assert mine["frameNum"] == int(row["Frame"]) == expected["frameNum"]
-        assert (
-            mine["metrics"]["vmaf"]
-            == float(row["vmaf"])
-            == pytest.approx(expected["metrics"]["vmaf"], abs=1e-4)
-        )
+        assert mine["metrics"]["vmaf"] == float(row["vmaf"]) == pytest.approx(expected["metrics"]["vmaf"], abs=1e-4)
         assert "jld_estimated" in mine["metrics"] and "jld" not in mine["metrics"]

@@ -28,21 +28,15 @@ def test_commands(command, checkout):
     assert (run.returncode, run.stderr) == (0, "") and run.stdout
 
 
-@pytest.mark.parametrize(
-    "code", re.findall(r"(?s)```python\n(.*?)```", TEXT), ids=lambda code: code.splitlines()[-1]
-)
+@pytest.mark.parametrize("code", re.findall(r"(?s)```python\n(.*?)```", TEXT), ids=lambda code: code.splitlines()[-1])
 def test_python(code, checkout):
-    run = subprocess.run(
-        [sys.executable, "-c", code], cwd=checkout, capture_output=True, text=True, check=False
-    )
+    run = subprocess.run([sys.executable, "-c", code], cwd=checkout, capture_output=True, text=True, check=False)
     assert (run.returncode, run.stderr) == (0, "") and run.stdout
 
 
 def test_the_readme_shows_the_real_score(checkout):
     run = cli("score", "examples/reference.mp4", "examples/encode.mp4", cwd=checkout)
-    shown, printed = (
-        float(re.search(r"  JLD +([\d.]+)", text)[1]) for text in (PAGES[ROOT / "README.md"], run.stdout)
-    )
+    shown, printed = (float(re.search(r"  JLD +([\d.]+)", text)[1]) for text in (PAGES[ROOT / "README.md"], run.stdout))
     assert shown == pytest.approx(printed, rel=0.02)
 
 

@@ -20,9 +20,7 @@ def test_a_newer_or_foreign_store_is_left_alone(change, tmp_path):
     assert (tmp_path / "store").read_bytes() == before
 
 
-@given(
-    st.integers(0, 200) | st.integers(4096, 4200) | st.integers(8120, 8191), st.binary(min_size=1, max_size=4)
-)
+@given(st.integers(0, 200) | st.integers(4096, 4200) | st.integers(8120, 8191), st.binary(min_size=1, max_size=4))
 def test_a_damaged_store_never_gives_another_value(media, at, junk):
     path = media / "fuzzed.sqlite"
     path.unlink(missing_ok=True)

@@ -43,9 +43,7 @@ def _statistics(scores: np.ndarray, mapped: np.ndarray, ratings: np.ndarray) -> 
 def _record(values: np.ndarray, resampled: np.ndarray) -> dict[str, Any]:
     """JSON has no NaN, so what is undefined is None."""
     intervals = [column[np.isfinite(column)] for column in resampled.reshape(-1, len(STATISTICS)).T]
-    record: dict[str, Any] = {
-        n: float(v) if np.isfinite(v) else None for n, v in zip(STATISTICS, values, strict=True)
-    }
+    record: dict[str, Any] = {n: float(v) if np.isfinite(v) else None for n, v in zip(STATISTICS, values, strict=True)}
     ends = (np.percentile(each, [2.5, 97.5]).tolist() if len(each) else None for each in intervals)
     return record | {"ci95": dict(zip(STATISTICS, ends, strict=True))}
 
@@ -87,8 +85,7 @@ def agreement(
         "sources": len(groups),
         "metrics": {name: _record(*values) for name, values in found.items()},
         "differences": [
-            {"first": one, "second": other}
-            | _record(*(a - b for a, b in zip(found[one], found[other], strict=True)))
+            {"first": one, "second": other} | _record(*(a - b for a, b in zip(found[one], found[other], strict=True)))
             for one, other in combinations(found, 2)
         ],
     }

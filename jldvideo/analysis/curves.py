@@ -34,9 +34,7 @@ def hull(points: Sequence[Point]) -> list[Point]:
     for c in frontier(points):
         while len(kept) > 1:
             a, b = kept[-2:]
-            if (b.kbps - a.kbps) * (c.distortion - a.distortion) > (b.distortion - a.distortion) * (
-                c.kbps - a.kbps
-            ):
+            if (b.kbps - a.kbps) * (c.distortion - a.distortion) > (b.distortion - a.distortion) * (c.kbps - a.kbps):
                 break
             kept.pop()
         kept.append(c)
@@ -44,21 +42,18 @@ def hull(points: Sequence[Point]) -> list[Point]:
 
 
 def bd_rate(anchor: Sequence[Point], test: Sequence[Point]) -> float:
-    """Bjontegaard's mean change in bitrate from `anchor` to `test`, by PCHIP over the shared quality; -0.25 saves 25%."""
+    """Bjontegaard's mean change in bitrate from `anchor` to `test`, by PCHIP over the quality that they share."""
     from scipy.interpolate import PchipInterpolator
 
     curves = [
-        np.array([point[:2] for point in sorted(points, reverse=True)]).reshape(-1, 2).T
-        for points in (anchor, test)
+        np.array([point[:2] for point in sorted(points, reverse=True)]).reshape(-1, 2).T for points in (anchor, test)
     ]
     if any(len(rates) < 2 or (np.diff(distortions) <= 0).any() for rates, distortions in curves):
         raise ValueError("each curve needs two or more points whose quality rises with bitrate")
     low, high = max(d[0] for _, d in curves), min(d[-1] for _, d in curves)
     if low >= high:
         raise ValueError("the curves share no range of quality")
-    areas = [
-        PchipInterpolator(distortions, np.log(rates)).integrate(low, high) for rates, distortions in curves
-    ]
+    areas = [PchipInterpolator(distortions, np.log(rates)).integrate(low, high) for rates, distortions in curves]
     return float(np.expm1((areas[1] - areas[0]) / (high - low)))
 
 
@@ -68,13 +63,8 @@ def guessed(probes: Sequence[Point], crfs: Sequence[int], unit: int) -> list[Poi
     known, wanted = np.array([point.crf for point in probes]) / unit, np.array(crfs) / unit
     values = np.log(np.array([point[:2] for point in probes]).clip(min=1e-6))
     result = np.stack([np.interp(wanted, known, column) for column in values.T], 1)
-    for end, inner, beyond in (
-        (0, 1, (wanted - known[0]).clip(max=0)),
-        (-1, -2, (wanted - known[-1]).clip(min=0)),
-    ):
-        slopes = (
-            (values[end] - values[inner]) / (known[end] - known[inner]) if len(probes) > 1 else _USUAL_SLOPES
-        )
+    for end, inner, beyond in ((0, 1, (wanted - known[0]).clip(max=0)), (-1, -2, (wanted - known[-1]).clip(min=0))):
+        slopes = (values[end] - values[inner]) / (known[end] - known[inner]) if len(probes) > 1 else _USUAL_SLOPES
         # Neighbouring probes can give a slope of any size, or of the wrong sign.
         result += beyond[:, None] * _USUAL_SLOPES * (slopes / _USUAL_SLOPES).clip(0.1, 2.5)
     return [

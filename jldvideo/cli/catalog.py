@@ -13,16 +13,12 @@ _ERRORS_SHOWN = 5
 
 
 def catalog(
-    manifest: Annotated[
-        Path, Argument(help="CSV, TSV, JSON Lines or Parquet, with reference and distorted columns.")
-    ],
+    manifest: Annotated[Path, Argument(help="CSV, TSV, JSON Lines or Parquet, with reference and distorted columns.")],
     out: Annotated[Path, Option(metavar="DIR", help="For the results. Running again skips what is done.")],
     as_json: flags.Json = False,
     fail_above: flags.FailAbove = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Join this Dask cluster.")] = None,
-    workers: Annotated[
-        int | None, Option(help="Local workers.", show_default="one for each GPU, or core")
-    ] = None,
+    workers: Annotated[int | None, Option(help="Local workers.", show_default="one for each GPU, or core")] = None,
     stall: Annotated[
         float, Option(metavar="SECONDS", help="Give up on a file that makes no progress for this long.")
     ] = 600,

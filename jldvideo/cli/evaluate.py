@@ -24,17 +24,13 @@ _FILES = ("report.html", "evaluation.json", "scores.csv")
 def evaluate(
     name: Annotated[str, Argument(metavar="STUDY", help="waterloo, avt, or a table with a mos column.")],
     root: Annotated[Path | None, Argument(help="The database's folder, for waterloo and avt.")] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Keep the scores and write a report here.")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Keep the scores and write a report here.")] = None,
     as_json: flags.Json = False,
     preset: Annotated[str, Option(help="paper; all for waterloo; test1 to test4 for avt.")] = "paper",
     download: Annotated[bool, Option("--download", help="Fetch missing AVT videos; resumes.")] = False,
     base_url: Annotated[str | None, Option(help="A mirror to download from.")] = None,
     partial: Annotated[bool, Option("--partial", help="Go on without the files that are missing.")] = False,
-    scores: Annotated[
-        Path | None, Option(metavar="TABLE", help="Evaluate these scores, matched by name.")
-    ] = None,
+    scores: Annotated[Path | None, Option(metavar="TABLE", help="Evaluate these scores, matched by name.")] = None,
     without_codec: Annotated[list[str] | None, Option(help="Leave out this codec; may be repeated.")] = None,
     lenses: Annotated[list[str] | None, Option("--lens", help="As for score; may be repeated.")] = None,
     variants: Annotated[list[str] | None, Option("--variant", help="As for score; may be repeated.")] = None,
@@ -109,9 +105,7 @@ def _write(folder: "Folder", study: "Study", summary: dict[str, Any]) -> None:
     from jldvideo.reports.evaluation import evaluation_page
     from jldvideo.reports.tables import write_csv
 
-    columns = {
-        key: [getattr(item, key) for item in study.items] for key in ("name", "source", "codec", "mos")
-    }
+    columns = {key: [getattr(item, key) for item in study.items] for key in ("name", "source", "codec", "mos")}
     columns |= {metric: [item.scores[metric] for item in study.items] for metric in summary["metrics"]}
     write_csv(folder.claim("scores.csv"), columns)
     folder.write("evaluation.json", json.dumps(summary, indent=1))
@@ -121,8 +115,5 @@ def _write(folder: "Folder", study: "Study", summary: dict[str, Any]) -> None:
 def _describe(summary: dict[str, Any]) -> str:
     from jldvideo.reports.evaluation import sections
 
-    tables = [
-        f"{title}\n{aligned([['', 'SRCC', 'KRCC', 'PLCC', 'RMSE'], *rows])}"
-        for title, rows in sections(summary)
-    ]
+    tables = [f"{title}\n{aligned([['', 'SRCC', 'KRCC', 'PLCC', 'RMSE'], *rows])}" for title, rows in sections(summary)]
     return "\n\n".join([*tables, *summary["notes"]])

@@ -14,13 +14,9 @@ _ENOUGH_OVERLAP = 0.85
 
 def fit(
     inputs: Annotated[list[Path], Argument(help="Folders or files of unlabelled pictures or clips.")],
-    encoder: Annotated[
-        str, Option(help="dinov2, videomae, a Hugging Face name, or a checkpoint folder.")
-    ] = "dinov2",
+    encoder: Annotated[str, Option(help="dinov2, videomae, a Hugging Face name, or a checkpoint folder.")] = "dinov2",
     out: Annotated[Path | None, Option(help="The lens file.", show_default="your data folder")] = None,
-    block: Annotated[
-        int | None, Option(help="Read after this many blocks.", show_default="1; video 2")
-    ] = None,
+    block: Annotated[int | None, Option(help="Read after this many blocks.", show_default="1; video 2")] = None,
     rank: Annotated[int | None, Option(help="Directions to keep.", show_default="64; video 16")] = None,
     crops: Annotated[int, Option(help="Random crops of each file.")] = 4,
     probes: Annotated[int, Option(help="Backward passes for each crop.")] = 8,
@@ -45,9 +41,7 @@ def fit(
     target = out or user_path(name)
     check_writable(target, list(map(str, inputs)))
     if target.exists() and not force:
-        raise JldError(
-            f"{target}: exists, and scores made with it need it; use --out, or --force to replace it"
-        )
+        raise JldError(f"{target}: exists, and scores made with it need it; use --out, or --force to replace it")
     if family == "videomae":
         warn(NON_COMMERCIAL)
     with progress_bar() as draw:

@@ -15,18 +15,12 @@ from jldvideo.options import Options
 
 def ladder(
     source: Annotated[str, Argument(help="The video to build a ladder for.")],
-    out: Annotated[
-        Path, Option(metavar="DIR", help="For the ladder. Running again reuses the probes in it.")
-    ],
-    renditions: Annotated[
-        list[str] | None, Argument(help="Pick among these encodes, rather than encoding.")
-    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="For the ladder. Running again reuses the probes in it.")],
+    renditions: Annotated[list[str] | None, Argument(help="Pick among these encodes, rather than encoding.")] = None,
     plan: Annotated[bool, Option("--plan", help="Only probe, and print each rung's FFmpeg command.")] = False,
     as_json: flags.Json = False,
     top: Annotated[float | None, Option(help="The best rung's score.", show_default="0.035; VMAF 95")] = None,
-    floor: Annotated[
-        float | None, Option(help="The worst rung's score.", show_default="0.15; VMAF 60")
-    ] = None,
+    floor: Annotated[float | None, Option(help="The worst rung's score.", show_default="0.15; VMAF 60")] = None,
     rungs: Annotated[int, Option(help="The most rungs.")] = 6,
     min_kbps: Annotated[float, Option(help="The lowest bitrate of a rung.")] = 0,
     max_kbps: Annotated[float | None, Option(help="The highest bitrate of a rung.")] = None,
@@ -38,9 +32,7 @@ def ladder(
     preset: flags.Preset = None,
     codec_options: flags.CodecOptions = None,
     metric: flags.MetricName = "jld",
-    compare: Annotated[
-        bool, Option(help="Also measure Apple's fixed ladder, and VMAF on every fifth frame.")
-    ] = True,
+    compare: Annotated[bool, Option(help="Also measure Apple's fixed ladder, and VMAF on every fifth frame.")] = True,
     vmaf: Annotated[bool, Option("--vmaf", help="Measure the rungs' VMAF on every frame.")] = False,
     display: flags.Display = None,
     seed: flags.Seed = 0,
@@ -61,13 +53,9 @@ def ladder(
     from jldvideo.reports.ladder import ladder_page
     from jldvideo.store import open_folder
 
-    options = Options(
-        lens=lens, weights=weights, seed=seed, display=display, ref_as=ref_as, device=device, vmaf=vmaf
-    )
+    options = Options(lens=lens, weights=weights, seed=seed, display=display, ref_as=ref_as, device=device, vmaf=vmaf)
     measure, encoding = Metric(metric), Encoding.parse(codec, preset, codec_options or [])
-    limits = Limits(
-        top, floor, rungs, min_kbps, math.inf if max_kbps is None else max_kbps, min_height, max_height
-    )
+    limits = Limits(top, floor, rungs, min_kbps, math.inf if max_kbps is None else max_kbps, min_height, max_height)
     limits.span(measure)
     if plan and renditions:
         raise JldError("--plan is for encodes still to be made; leave it out when naming renditions")
@@ -86,9 +74,7 @@ def ladder(
 
 
 def _commands(record: dict[str, Any]) -> str:
-    return "\n".join(
-        f"# {r['bitrate_kbps']:.0f} kb/s, JLD {r['jld']:.4f}\n{r['command']}" for r in record["rungs"]
-    )
+    return "\n".join(f"# {r['bitrate_kbps']:.0f} kb/s, JLD {r['jld']:.4f}\n{r['command']}" for r in record["rungs"])
 
 
 def _describe(record: dict[str, Any], out: Path) -> str:

@@ -30,9 +30,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _overview(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """How different an encode looks from its source. Lower is better; 0 is identical."""
 

@@ -16,23 +16,16 @@ if TYPE_CHECKING:
 
 
 def score(
-    reference: Annotated[
-        str, Argument(help="The source: a video, picture, sequence (%04d.png) or - for a pipe.")
-    ],
+    reference: Annotated[str, Argument(help="The source: a video, picture, sequence (%04d.png) or - for a pipe.")],
     distorted: Annotated[list[str], Argument(help="One or more encodes of it.")],
     as_json: flags.Json = False,
     fail_above: flags.FailAbove = None,
     vmaf: flags.Vmaf = False,
     vmaf_models: flags.VmafModels = None,
-    report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Write a page that shows where and why.")
-    ] = None,
-    log: Annotated[
-        Path | None, Option(metavar="FILE", help="Write each frame's values: .json or .csv.")
-    ] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page that shows where and why.")] = None,
+    log: Annotated[Path | None, Option(metavar="FILE", help="Write each frame's values: .json or .csv.")] = None,
     heat_map: Annotated[
-        Path | None,
-        Option("--map", metavar="FILE", help="Write the heat map: .png, or .mp4 or .mkv for video."),
+        Path | None, Option("--map", metavar="FILE", help="Write the heat map: .png, or .mp4 or .mkv for video.")
     ] = None,
     tolerance: flags.Tolerance = None,
     exact: flags.Exact = False,
@@ -44,9 +37,7 @@ def score(
     variant: flags.VariantName = None,
     weights: flags.Weights = None,
     overlap: flags.Overlap = False,
-    align: Annotated[
-        str, Option(help="auto checks the pairing by the pictures; none pairs by index.")
-    ] = "auto",
+    align: Annotated[str, Option(help="auto checks the pairing by the pictures; none pairs by index.")] = "auto",
     ref_as: flags.RefAs = "",
     dist_as: Annotated[str, Option(help="Replace the encodes' tags, likewise.", show_default=False)] = "",
     size: Annotated[str | None, Option(help="Of raw .yuv files, such as 1920x1080.")] = None,
@@ -97,10 +88,7 @@ def describe(result: "Result") -> str:
     low, high = result.ci95
     width, height = result.provenance["display"]
     lines = [
-        (
-            "JLD",
-            f"{result.jld:.4f}  " + (f"(95% interval {low:.4f} to {high:.4f})" if low < high else "(exact)"),
-        ),
+        ("JLD", f"{result.jld:.4f}  " + (f"(95% interval {low:.4f} to {high:.4f})" if low < high else "(exact)")),
         ("meaning", meaning(result)),
         *(("VMAF", f"{value:.2f}  ({name})") for name, value in result.vmaf.items()),
         *([("PSNR", f"{result.psnr_y:.2f} dB (luma)")] if result.psnr_y is not None else []),

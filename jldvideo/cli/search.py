@@ -20,9 +20,7 @@ if TYPE_CHECKING:
 
 def search(
     source: Annotated[str, Argument(help="The video to encode.")],
-    target: Annotated[
-        float, Option(help="The highest JLD to accept; or the lowest VMAF, with --metric vmaf.")
-    ],
+    target: Annotated[float, Option(help="The highest JLD to accept; or the lowest VMAF, with --metric vmaf.")],
     percentile: Annotated[
         float | None, Option(help="Hold this share of the title's seconds to the target, such as 95.")
     ] = None,
@@ -31,8 +29,7 @@ def search(
     ] = None,
     as_json: flags.Json = False,
     height: Annotated[
-        int | None,
-        Option(min=16, max=4320, help="Encode at this size, such as 720.", show_default="the source's"),
+        int | None, Option(min=16, max=4320, help="Encode at this size, such as 720.", show_default="the source's")
     ] = None,
     codec: flags.CodecName = "x264",
     preset: flags.Preset = None,
@@ -75,7 +72,8 @@ def search(
 
     def show(kind: str, probe: "Probe", **more: object) -> None:
         size_bytes = round(probe.bitrate_kbps * 125 * (title.info.duration_s or 0))
-        line = f"{kind:<8} CRF {probe.crf:<3} {metric.upper()} {probe.value:.4g}  {probe.bitrate_kbps:.0f} kb/s, {size_bytes / 1e6:.1f} MB of video"
+        line = f"{kind:<8} CRF {probe.crf:<3} {metric.upper()} {probe.value:.4g}"
+        line += f"  {probe.bitrate_kbps:.0f} kb/s, {size_bytes / 1e6:.1f} MB of video"
         say(
             json.dumps({"schema": 1, "type": kind} | asdict(probe) | {"size_bytes": size_bytes} | more)
             if as_json
@@ -99,14 +97,13 @@ def search(
             with replacing(out) as partial:
                 write_file(prober.file(found.probe.setting, whole=True), title, partial)
     estimated = prober.sampled and not (out and found.met)
-    show(
-        "result" if found.met else "unmet", found.probe, met=found.met, probes=found.probes, sampled=estimated
-    )
+    show("result" if found.met else "unmet", found.probe, met=found.met, probes=found.probes, sampled=estimated)
     if estimated and not as_json:
         say("That is an estimate from sampled stretches; --out verifies it on the whole title.")
     if not found.met:
         larger = ", or a larger --height" if height else ""
         warn(
-            f"{source}: the target {target:g} cannot be met: even CRF {found.probe.crf} gives {found.probe.value:.4g}. Try an easier one{larger}"
+            f"{source}: the target {target:g} cannot be met: "
+            f"even CRF {found.probe.crf} gives {found.probe.value:.4g}. Try an easier one{larger}"
         )
         raise Exit(1)

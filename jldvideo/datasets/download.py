@@ -16,17 +16,13 @@ def download(url: str, target: Path, on_progress: OnProgress) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     done = partial.stat().st_size if partial.exists() else 0
     try:
-        with urlopen(
-            Request(url, headers={"Range": f"bytes={done}-"} if done else {}), timeout=60
-        ) as response:
+        with urlopen(Request(url, headers={"Range": f"bytes={done}-"} if done else {}), timeout=60) as response:
             done = done if response.status == _PARTIAL_CONTENT else 0
             total = done + int(length) if (length := response.headers["Content-Length"]) else None
             with partial.open("ab" if done else "wb") as file:
                 while chunk := response.read(2**20):
                     done += file.write(chunk)
-                    on_progress(
-                        Progress(f"Downloading {target.name}, MB", done // 10**6, total and total // 10**6)
-                    )
+                    on_progress(Progress(f"Downloading {target.name}, MB", done // 10**6, total and total // 10**6))
         if total is not None and done != total:
             raise HTTPException(f"the connection closed after {done} of {total} bytes")
     except (OSError, HTTPException, ValueError) as error:

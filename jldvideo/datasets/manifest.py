@@ -29,7 +29,5 @@ def manifest_of(table: Table) -> Manifest:
         return path if "\\" not in cell or os.path.exists(path) else path.replace("\\", os.sep)  # noqa: PTH110
 
     columns = (table.find(name) for name in ("reference", "distorted"))
-    references, encodes = (
-        [resolved(cell) for cell in table.texts(column)] for column in columns if column is not None
-    )
+    references, encodes = ([resolved(cell) for cell in table.texts(column)] for column in columns if column is not None)
     return Manifest(table, references, encodes)

@@ -41,17 +41,13 @@ def read_study(path: Path) -> Study:
         return [""] * len(table.rows) if found is None else table.texts(found)
 
     ratings = table.numbers(table.find("mos") or 0)
-    items = [
-        Rated(*row) for row in zip(column(*_NAMES), ratings, column(*_SOURCES), column(*_CODECS), strict=True)
-    ]
+    items = [Rated(*row) for row in zip(column(*_NAMES), ratings, column(*_SOURCES), column(*_CODECS), strict=True)]
     if table.find("reference") is None or table.find("distorted") is None:
         items = [replace(item, scores=scores) for item, scores in zip(items, _scores(table), strict=True)]
     else:
         manifest = manifest_of(table)
         files = zip(items, manifest.references, manifest.encodes, strict=True)
-        items = [
-            replace(item, reference=reference, distorted=distorted) for item, reference, distorted in files
-        ]
+        items = [replace(item, reference=reference, distorted=distorted) for item, reference, distorted in files]
         if empty := [row for row, item in enumerate(items) if not (item.reference and item.distorted)]:
             raise table.error(empty[0], "reference or distorted is empty")
     return Study(path.name, items)

@@ -67,22 +67,14 @@ def read_table(path: Path, required: Sequence[str], header: Sequence[str] | None
             numbered = _json_rows(path)
         else:
             numbered = _text_rows(path, required, header)
-        filled = (
-            (line, row)
-            for line, row in numbered
-            if any(cell is not None and str(cell).strip() for cell in row)
-        )
+        filled = ((line, row) for line, row in numbered if any(cell is not None and str(cell).strip() for cell in row))
         kept = list(islice(filled, MAX_ROWS + 2))
     except UnicodeDecodeError as error:
         raise JldError(f"{path}: is not UTF-8 text; save it as CSV UTF-8") from error
     except (OSError, ValueError, csv.Error) as error:
-        raise JldError(
-            f"{path}: cannot be read as a table: {getattr(error, 'strerror', None) or error}"
-        ) from error
+        raise JldError(f"{path}: cannot be read as a table: {getattr(error, 'strerror', None) or error}") from error
     if not kept or not _has(kept[0][1], required):
-        raise JldError(
-            f"{path}: needs a header row with the columns {', '.join(required).replace('|', ' or ')}"
-        )
+        raise JldError(f"{path}: needs a header row with the columns {', '.join(required).replace('|', ' or ')}")
     if not 1 < len(kept) <= MAX_ROWS + 1:
         raise JldError(f"{path}: has {'more rows than the limit of 1,000,000' if kept[1:] else 'no rows'}")
     return _squared(path, kept)
@@ -97,9 +89,7 @@ def _squared(path: Path, numbered: list[tuple[int, list[Any]]]) -> Table:
     body = [(line, row) for line, row in body if row != header]  # Joined files repeat their header.
     for line, row in body:
         if any(cell.strip() for cell in row[len(header) :]):
-            raise JldError(
-                f"{path}, line {line}: has more cells than the header; quote cells that hold the separator"
-            )
+            raise JldError(f"{path}, line {line}: has more cells than the header; quote cells that hold the separator")
         row += [""] * (len(header) - len(row))
     used = [at for at, name in enumerate(header) if name.strip() or any(row[at] for _, row in body)]
     names = [header[at].strip() or f"column_{at + 1}" for at in used]
@@ -109,9 +99,7 @@ def _squared(path: Path, numbered: list[tuple[int, list[Any]]]) -> Table:
     return Table(path, names, [[row[at] for at in used] for _, row in body], [line for line, _ in body])
 
 
-def _text_rows(
-    path: Path, required: Sequence[str], header: Sequence[str] | None
-) -> Iterator[tuple[int, list[Any]]]:
+def _text_rows(path: Path, required: Sequence[str], header: Sequence[str] | None) -> Iterator[tuple[int, list[Any]]]:
     text = path.read_text(encoding="utf-8-sig")
     opening = text[:100_000].split("\n")[:_HEADER_WITHIN]
     skipped, separator = 0, max(_SEPARATORS, key=text[:1000].count)
@@ -153,8 +141,6 @@ def _parquet_rows(path: Path) -> Iterator[tuple[int, list[Any]]]:
     with parquet.ParquetFile(path) as file:
         yield 0, file.schema_arrow.names
         rows = (
-            row
-            for batch in file.iter_batches()
-            for row in zip(*(c.to_pylist() for c in batch.columns), strict=True)
+            row for batch in file.iter_batches() for row in zip(*(c.to_pylist() for c in batch.columns), strict=True)
         )
         yield from enumerate(map(list, rows), 1)

@@ -17,19 +17,11 @@ def read_waterloo(root: Path, preset: str) -> Study:
     table = read_table(root / "scores.txt", [], header=["codec", "source", "resolution", "level", "mos"])
     sources = _sources(root)
     items = []
-    columns = (
-        table.texts(0),
-        map(int, table.numbers(1)),
-        table.texts(2),
-        map(int, table.numbers(3)),
-        table.numbers(4),
-    )
+    columns = (table.texts(0), map(int, table.numbers(1)), table.texts(2), map(int, table.numbers(3)), table.numbers(4))
     for row, (codec, source, resolution, level, mos) in enumerate(zip(*columns, strict=True)):
         codec, resolution = codec.upper(), resolution.lower()
         if resolution not in _SIZES or not codec.isalnum():
-            raise table.error(
-                row, f"expected a codec, a source, one of {', '.join(_SIZES)}, a level and a MOS"
-            )
+            raise table.error(row, f"expected a codec, a source, one of {', '.join(_SIZES)}, a level and a MOS")
         if preset == "paper" and (resolution != "1080p" or codec not in _PAPER_CODECS):
             continue
         found = sources.get(source, [])
@@ -48,8 +40,7 @@ def _sources(root: Path) -> dict[int, list[Path]]:
     for path in sorted(root.rglob("*")):
         if path.suffix.lower() in _VIDEOS and not re.fullmatch(r"\d+x\d+_\d|\..*", path.stem):
             numbers = (
-                re.search(r"(?<![\dx])(\d{1,2})(?![\dxkK]|bit|fps)", name)
-                for name in (path.stem, path.parent.name)
+                re.search(r"(?<![\dx])(\d{1,2})(?![\dxkK]|bit|fps)", name) for name in (path.stem, path.parent.name)
             )
             if number := next(filter(None, numbers), None):
                 found.setdefault(int(number[1]), []).append(path)

@@ -115,15 +115,11 @@ class Network(nn.Module):
         mean, deviation = (
             torch.tensor(v).repeat_interleave(weight[0, 0].numel()) for v in self.stem.mean_and_deviation
         )
-        self.project = Linear(
-            Affine(weight.flatten(1), bias), dtype, Affine(1 / deviation, (0.5 - mean) / deviation)
-        )
+        self.project = Linear(Affine(weight.flatten(1), bias), dtype, Affine(1 / deviation, (0.5 - mean) / deviation))
         count = checkpoint.config.get("num_hidden_layers", 12) if depth is None else depth
         heads = checkpoint.config.get("num_attention_heads", 12)
         self.blocks = nn.ModuleList(
-            FoldedBlock(
-                self.encoder.block(index), heads, self.encoder.norm_epsilon, self.encoder.activation, dtype
-            )
+            FoldedBlock(self.encoder.block(index), heads, self.encoder.norm_epsilon, self.encoder.activation, dtype)
             for index in range(count)
         )
         self._positions: dict[tuple[Grid, torch.device], Tensor] = {}
@@ -145,17 +141,12 @@ class Network(nn.Module):
     def embed(self, pixels: Carried) -> Carried:
         """Tokens for RGB in 0..1, with the class token first where there is one."""
         centred = [pixels[0] - 0.5, *pixels[1:]]
-        reference, *differences = self.project(
-            [self.patches(p.to(self.project.weight.dtype)) for p in centred]
-        )
+        reference, *differences = self.project([self.patches(p.to(self.project.weight.dtype)) for p in centred])
         tokens = [reference + self._position_table(self.grid(pixels[0]), reference.device)]
         tokens += [difference.float() for difference in differences]
         if self.stem.class_token is not None:
             first = self.stem.class_token.to(reference.device).expand(len(reference), 1, -1)
-            tokens = [
-                torch.cat([first, tokens[0]], 1),
-                *(functional.pad(d, (0, 0, 1, 0)) for d in tokens[1:]),
-            ]
+            tokens = [torch.cat([first, tokens[0]], 1), *(functional.pad(d, (0, 0, 1, 0)) for d in tokens[1:])]
         if self.stem.norm is not None:
             tokens = through(partial(normed, norm=self.stem.norm, epsilon=self.encoder.norm_epsilon), tokens)
         return tokens

@@ -81,6 +81,4 @@ def fused(checkpoint: Checkpoint, *names: str) -> Affine:
 
 
 def normed(tokens: Tensor, norm: Affine, epsilon: float) -> Tensor:
-    return functional.layer_norm(
-        tokens, tokens.shape[-1:], norm.weight.to(tokens), norm.bias.to(tokens), epsilon
-    )
+    return functional.layer_norm(tokens, tokens.shape[-1:], norm.weight.to(tokens), norm.bias.to(tokens), epsilon)

@@ -19,7 +19,5 @@ ENCODERS: dict[str, type[Encoder]] = {
 
 def encoder_for(checkpoint: Checkpoint) -> Encoder:
     if checkpoint.model_type not in ENCODERS:
-        raise JldError(
-            f"{checkpoint.name}: model type {checkpoint.model_type!r} is not one of {', '.join(ENCODERS)}"
-        )
+        raise JldError(f"{checkpoint.name}: model type {checkpoint.model_type!r} is not one of {', '.join(ENCODERS)}")
     return ENCODERS[checkpoint.model_type](checkpoint)

@@ -29,9 +29,7 @@ class ViT:
             self.checkpoint["embeddings.cls_token"][0, 0],
         )
 
-    def _stem(
-        self, projection: Affine, table: Tensor, class_token: Tensor, norm: Affine | None = None
-    ) -> Stem:
+    def _stem(self, projection: Affine, table: Tensor, class_token: Tensor, norm: Affine | None = None) -> Stem:
         side = math.isqrt(len(table) - 1)
         return Stem(
             Affine(projection.weight.unsqueeze(2), projection.bias),
@@ -53,9 +51,7 @@ class ViT:
         )
 
     def _qkv(self, layer: str) -> Affine:
-        return fused(
-            self.checkpoint, *(f"{layer}.attention.attention.{n}" for n in ("query", "key", "value"))
-        )
+        return fused(self.checkpoint, *(f"{layer}.attention.attention.{n}" for n in ("query", "key", "value")))
 
     def positions(self, table: Tensor, grid: Grid) -> Tensor:
         # Antialiased, as in the JLD paper; transformers resizes without, which moves `raw` by 0.4%.

@@ -34,9 +34,7 @@ class Checkpoint:
             config = json.loads((folder / "config.json").read_bytes())
             self._file = safe_open(folder / "model.safetensors", framework="pt")
         except (OSError, ValueError, SafetensorError) as error:
-            raise SetupError(
-                f"{folder}: needs a readable config.json and model.safetensors ({error})"
-            ) from error
+            raise SetupError(f"{folder}: needs a readable config.json and model.safetensors ({error})") from error
         self.model_type: str = config.get("model_type", "unknown")
         self.config: dict[str, Any] = config.get("vision_config", config)
         self._keys = {_unwrapped(key): key for key in self._file.keys()}  # noqa: SIM118

@@ -27,9 +27,7 @@ def check_usable(view: View, frames: int, side: int) -> None:
         raise JldError(f"{name}: this encoder is fitted on clips of at least {frames} frames")
 
 
-def random_crops(
-    view: View, count: int, frames: int, side: int, random: np.random.Generator
-) -> Iterator[Tensor]:
+def random_crops(view: View, count: int, frames: int, side: int, random: np.random.Generator) -> Iterator[Tensor]:
     """`count` crops of (frames, 3, side, side), each from a random time and place."""
     size = shown_pixels(view)
     for _ in range(count):

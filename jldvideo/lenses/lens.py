@@ -84,7 +84,8 @@ class Lens:
                     raise ValueError(f"its format {metadata['version']} needs a newer jldvideo")
                 basis, sensitivity, eigenvalues = (file.get_tensor(name) for name in _TENSORS)
             values: dict[str, Any] = {entry.name: metadata[entry.name] for entry in fields(Origin)}
-            origin = Origin(**values | {key: int(values[key]) for key in _LIMITS})
+            values.update((key, int(values[key])) for key in _LIMITS)
+            origin = Origin(**values)
             lens = cls(basis, sensitivity, eigenvalues, origin, json.loads(metadata["fit"]))
             lens._check()
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:

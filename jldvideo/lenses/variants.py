@@ -41,13 +41,9 @@ def variant_for(lens: Lens, name: str | None, *, still: bool) -> Variant:
     name = name or ("tubelet" if space_time else "full" if still else "pyramid")
     allowed = ["tubelet", "raw"] if space_time else [key for key in VARIANTS if key != "tubelet"]
     if name not in allowed:
-        raise SetupError(
-            f"variant {name!r} is not one of {', '.join(allowed)}, which a {origin.family} lens offers"
-        )
+        raise SetupError(f"variant {name!r} is not one of {', '.join(allowed)}, which a {origin.family} lens offers")
     if name == "lin" and origin.block:
-        raise SetupError(
-            f"variant 'lin' needs a lens fitted with --block 0; this one reads block {origin.block}"
-        )
+        raise SetupError(f"variant 'lin' needs a lens fitted with --block 0; this one reads block {origin.block}")
     if space_time:
         return replace(VARIANTS[name], tile_patches=origin.side // origin.patch, frames=origin.frames)
     return VARIANTS[name]

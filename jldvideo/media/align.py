@@ -77,9 +77,7 @@ def align(reference: Track, distorted: Track, trust_times: bool) -> Pairing:
 def _in_step(clock: Clock) -> bool:
     """Whether pairing by time and by order are one and the same."""
     return all(
-        np.allclose(
-            times - clock.reference[0], np.arange(len(times)) * clock.reference_interval, 0, clock.step * 3
-        )
+        np.allclose(times - clock.reference[0], np.arange(len(times)) * clock.reference_interval, 0, clock.step * 3)
         for times in (clock.reference, clock.distorted)
     )
 
@@ -100,9 +98,7 @@ def _proven(reference: Track, distorted: Track, clock: Clock, runs: list[Run]) -
         motion = theirs - theirs.mean(0)
         if np.vdot(ours, motion) <= _FOLLOWS * np.vdot(motion, motion) + 1e-9:
             continue
-        rivals = [
-            reference.signatures(each) for each in (clock.shown(frames, standing), shown - 1, shown + 1)
-        ]
+        rivals = [reference.signatures(each) for each in (clock.shown(frames, standing), shown - 1, shown + 1)]
         if run.shift == standing or _beats(ours, theirs, rivals):
             proven.append(run)
     return proven
@@ -122,9 +118,7 @@ def _beats(ours: np.ndarray, theirs: np.ndarray, rivals: list[np.ndarray]) -> bo
     own, standing = distances(ours, theirs), distances(ours, rivals[0])
     if np.count_nonzero((own < 0.9 * standing) & (ours.var(1) > 0.1)) < _WITNESSES:
         return False
-    sharp = all(
-        (distances(ours, rival) - own).sum() > _SHARP * distances(theirs, rival).sum() for rival in rivals
-    )
+    sharp = all((distances(ours, rival) - own).sum() > _SHARP * distances(theirs, rival).sum() for rival in rivals)
     return sharp or bool(standing.sum() > own.sum() * np.exp(_CLEARLY))
 
 
@@ -137,9 +131,7 @@ def _boundary(
     if stop - start <= extra:
         return start
     frames = np.arange(start, stop)
-    found = costs(
-        reference, distorted, frames, clock.shown(frames[:, None], np.array([before.shift, after.shift]))
-    )
+    found = costs(reference, distorted, frames, clock.shown(frames[:, None], np.array([before.shift, after.shift])))
     # The inserted frames are those that fit neither side, however well or badly they are coded.
     sums = np.vstack([[0, 0], found.cumsum(0)])
     totals = sums[: len(sums) - extra, 0] - sums[extra:, 1]

@@ -26,9 +26,7 @@ class ArraySource:
             self._items = [data] if still else data if hasattr(data, "__getitem__") else list(data)
             count = len(self._items)
         except TypeError as error:
-            raise JldError(
-                f"{name}: a {type(data).__name__} is not a path, picture or sequence of frames"
-            ) from error
+            raise JldError(f"{name}: a {type(data).__name__} is not a path, picture or sequence of frames") from error
         if not count:
             raise JldError(f"{name}: has no frames")
         first = self.first_frame = self._frame(0)
@@ -58,9 +56,7 @@ class ArraySource:
         if pixels.dtype.kind == "f":
             # Networks overshoot a little; 0..255 or -1..1 would be scored wrongly.
             if not (pixels.min() >= -0.5 and pixels.max() <= 1.5):
-                raise JldError(
-                    f"{name}: floats must be in 0..1; found {pixels.min():.3g} to {pixels.max():.3g}"
-                )
+                raise JldError(f"{name}: floats must be in 0..1; found {pixels.min():.3g} to {pixels.max():.3g}")
             pixels = np.rint(pixels.astype(np.float32).clip(0, 1) * 65535).astype(np.uint16)
         elif pixels.dtype not in (np.uint8, np.uint16):
             raise JldError(f"{name}: values are {pixels.dtype}; use uint8, uint16, or floats in 0..1")
@@ -92,6 +88,4 @@ def _channels_last(name: str, pixels: np.ndarray) -> np.ndarray:
         return pixels
     if pixels.ndim == 3 and pixels.shape[0] in _CHANNELS:
         return pixels.transpose(1, 2, 0)
-    raise JldError(
-        f"{name}: shape {pixels.shape} is not (height, width, 3), (3, height, width) or (height, width)"
-    )
+    raise JldError(f"{name}: shape {pixels.shape} is not (height, width, 3), (3, height, width) or (height, width)")

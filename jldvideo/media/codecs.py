@@ -58,7 +58,8 @@ class Encoding:
             key, _, value = item.partition("=")
             if key not in known or key in _OURS or not value:
                 raise JldError(
-                    f"codec option {item!r} is not KEY=VALUE with an option of {CODECS[name].encoder}, other than {', '.join(_OURS)}"
+                    f"codec option {item!r} is not KEY=VALUE with an option of {CODECS[name].encoder}, "
+                    f"other than {', '.join(_OURS)}"
                 )
             options[key] = value
         return cls(name, preset or CODECS[name].preset, options)

@@ -49,9 +49,7 @@ class Cut:
 
 def _cubic(distance: np.ndarray) -> np.ndarray:
     x, a = np.abs(distance), _SHARPNESS
-    return np.where(
-        x < 1, ((a + 2) * x - a - 3) * x * x + 1, np.where(x < 2, a * (((x - 5) * x + 8) * x - 4), 0)
-    )
+    return np.where(x < 1, ((a + 2) * x - a - 3) * x * x + 1, np.where(x < 2, a * (((x - 5) * x + 8) * x - 4), 0))
 
 
 class _Scaling(NamedTuple):
@@ -109,9 +107,7 @@ def cut(picture: Picture, region: Region, *, copy: bool) -> Cut:
             full, own = picture.planes[0].shape[axis], plane.shape[axis]
             extent = full / 2 ** round(math.log2(full / own))
             shift = picture.chroma_shift if number and axis else 0.0
-            windows.append(
-                _window(_Scaling(own, extent, region.size[1 - axis], region.reduction, shift), span, copy)
-            )
+            windows.append(_window(_Scaling(own, extent, region.size[1 - axis], region.reduction, shift), span, copy))
         (rows, row_taps), (columns, column_taps) = windows
         planes.append(plane[rows, columns].copy() if copy else plane[rows, columns])
         taps.append((row_taps, column_taps))

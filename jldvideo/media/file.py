@@ -38,9 +38,7 @@ class FileSource:
             self._first_pts = opening[0].best_effort_timestamp
             # AVI has no times of its own, and those guessed for its reordered frames are wrong.
             guessed = container.format.name == "avi" and stream.codec_context.has_b_frames
-            self._own_clock = self.info.timed and not (
-                self.overrides.rate or guessed or self._first_pts is None
-            )
+            self._own_clock = self.info.timed and not (self.overrides.rate or guessed or self._first_pts is None)
         if self.info.duration_s is None and not self.location.pipe:
             self.info = replace(self.info, duration_s=float(self._count_packets() / self.info.rate))
 
@@ -107,9 +105,7 @@ class FileSource:
                     if time_s >= start_s:
                         yield time_s, planar(frame)
         except av.FFmpegError as error:
-            raise damaged(
-                self.name, clock.last_s or start_s, f"it cannot be decoded ({error.strerror})"
-            ) from error
+            raise damaged(self.name, clock.last_s or start_s, f"it cannot be decoded ({error.strerror})") from error
         except CorruptPacket as error:
             raise damaged(self.name, clock.last_s or start_s, "a frame is cut short or corrupt") from error
         if cause := audit.shortfall(self.location.head, self.location.size_bytes, frame_s):
@@ -140,9 +136,7 @@ class FileSource:
             if key is not None and key.pts is not None and key.pts <= wanted:
                 break
             if back_s > start_s + 4:
-                raise JldError(
-                    f"{self.name}: cannot be searched for {start_s:.2f} s; its timestamps are broken"
-                )
+                raise JldError(f"{self.name}: cannot be searched for {start_s:.2f} s; its timestamps are broken")
             back_s = 2 * back_s + 1
         context = stream.codec_context
         for packet in chain([key], packets):

@@ -12,9 +12,7 @@ from jldvideo.media.source import Filter
 MICROSECOND = Fraction(1, 1_000_000)
 
 
-def add_chain(
-    graph: Graph, template: av.VideoFrame, filters: Sequence[Filter]
-) -> tuple[FilterContext, FilterContext]:
+def add_chain(graph: Graph, template: av.VideoFrame, filters: Sequence[Filter]) -> tuple[FilterContext, FilterContext]:
     """Add a source for frames like `template`, and `filters` after it. Returns the first and last node."""
     first = last = graph.add(
         "buffer",

@@ -58,9 +58,7 @@ def _luma(picture: Picture, view: View) -> np.ndarray:
 def _look(view: View) -> np.ndarray:
     """The mean of some early frames that are not black."""
     with closing(view.pictures()) as pictures:
-        early = islice(
-            takewhile(lambda picture: picture.time_s < _LOOK_FOR_S, pictures), 0, None, _LOOK_EVERY
-        )
+        early = islice(takewhile(lambda picture: picture.time_s < _LOOK_FOR_S, pictures), 0, None, _LOOK_EVERY)
         lit = (luma for luma in (_luma(picture, view) for picture in early) if luma.mean() > 2 * _DARK)
         total, count = np.zeros(view.size[::-1], np.float32), 0
         for luma in islice(lit, _LOOKS):
@@ -98,9 +96,7 @@ def _inside_bars(view: View, other: View, look: np.ndarray) -> Box | None:
     inner = (width, round(height / ratio)) if ratio > 1 else (round(width * ratio), height)
     box = ((width - inner[0]) // 4 * 2, (height - inner[1]) // 4 * 2, *inner)
     slack = _ROUNDING_PIXELS
-    if lit and any(
-        lit[i] < box[i] - slack or lit[i] + lit[i + 2] > box[i] + box[i + 2] + slack for i in (0, 1)
-    ):
+    if lit and any(lit[i] < box[i] - slack or lit[i] + lit[i + 2] > box[i] + box[i + 2] + slack for i in (0, 1)):
         return None
     return box
 

@@ -26,9 +26,6 @@ def open_source(given: Any, role: str, overrides: str, options: Options) -> Sour
         # One thread more than cores keeps them busy while a frame waits for the one that it refers to.
         threads = min(cores(options) + (cores(options) > 1), _MOST_DECODER_THREADS)
         return FileSource(
-            given if isinstance(given, Remote) else os.fspath(given),
-            Overrides.parse(overrides),
-            options,
-            threads,
+            given if isinstance(given, Remote) else os.fspath(given), Overrides.parse(overrides), options, threads
         )
     return ArraySource(f"<{role}>", given, Overrides.parse(overrides))

@@ -30,9 +30,7 @@ def _declared_bytes(head: bytes) -> int:
     """The length that a Matroska or AVI file gives itself, or 0."""
     if head.startswith(b"RIFF") and head[4:8] != b"\xff" * 4:
         return int.from_bytes(head[4:8], "little") + 8
-    segment = head.find(
-        b"\x18\x53\x80\x67\x01", 0, 128
-    )  # With an eight-byte length; all ones for a live stream.
+    segment = head.find(b"\x18\x53\x80\x67\x01", 0, 128)  # With an eight-byte length; all ones for a live stream.
     length = head[segment + 5 : segment + 12]
     return segment + 12 + int.from_bytes(length, "big") if segment > 0 and length != b"\xff" * 7 else 0
 

@@ -39,9 +39,7 @@ def _keeps_fields(woven: View, smooth: View, other: View) -> bool:
     with ExitStack() as stack:
         streams = [stack.enter_context(closing(view.pictures())) for view in (woven, smooth, other)]
         for pictures in islice(zip(*streams, strict=False), _FRAMES):
-            combs = [
-                np.diff(each.luma(picture), 2, 0) for each, picture in zip(shrink, pictures, strict=True)
-            ]
+            combs = [np.diff(each.luma(picture), 2, 0) for each, picture in zip(shrink, pictures, strict=True)]
             shared += float(((combs[0] - combs[1]) * (combs[2] - combs[1])).sum())
             combing += float(np.square(combs[0] - combs[1]).sum())
             energies += [np.square(comb).sum() for comb in combs]

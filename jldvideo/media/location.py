@@ -51,9 +51,7 @@ class Location:
         elif self.name == "-":
             self.pipe = Pipe(os.dup(0))
         elif self.path.is_dir():
-            raise JldError(
-                f"{self.name}: is a folder; name a file, or an image sequence such as 'frames/%04d.png'"
-            )
+            raise JldError(f"{self.name}: is a folder; name a file, or an image sequence such as 'frames/%04d.png'")
         elif self.path.is_file():
             self._check_file()
         elif self.path.exists():
@@ -71,9 +69,7 @@ class Location:
             if any(mark in head for mark in _PLAYLIST_MARKS):
                 entries = rb"(?m)(^|URI=\"|^file\s+'?|<BaseURL>)\s*\w+://"
                 if re.search(entries, head + file.read(2**24)):
-                    raise JldError(
-                        f"{self.name}: is a playlist that points to a URL; only local files are read"
-                    )
+                    raise JldError(f"{self.name}: is a playlist that points to a URL; only local files are read")
 
     def _describe_sequence(self) -> None:
         parts = re.fullmatch(r"(.*)%0?\d*d(.*)", self.path.name)
@@ -92,11 +88,7 @@ class Location:
 
     def _describe_raw(self, options: Options) -> None:
         given = self.overrides
-        size, layout, rate = (
-            given.size or options.size,
-            given.pix_fmt or options.pix_fmt,
-            given.rate or options.rate,
-        )
+        size, layout, rate = (given.size or options.size, given.pix_fmt or options.pix_fmt, given.rate or options.rate)
         if not (size and layout and rate):
             raise JldError(
                 f"{self.name}: raw video has no header; give all of --size, --pix-fmt and --rate, "
@@ -105,9 +97,7 @@ class Location:
         try:
             av.VideoFormat(layout)
         except ValueError as error:
-            raise JldError(
-                f"{self.name}: {layout!r} is not an FFmpeg pixel format, such as yuv420p"
-            ) from error
+            raise JldError(f"{self.name}: {layout!r} is not an FFmpeg pixel format, such as yuv420p") from error
         self.overrides = replace(given, size=size, pix_fmt=layout, rate=rate)
         self._format = "rawvideo"
         self._options |= {

@@ -41,9 +41,7 @@ def write_hls(encodes: dict[str, Path], source: FileSource, folder: Path) -> Non
         "hls_segment_type": "fmp4",
         "hls_flags": "independent_segments",
         "hls_segment_filename": "%v_%05d.m4s",
-        "hls_fmp4_init_filename": "%v_init.mp4"
-        if len(encodes) + audio > 1
-        else f"{next(iter(encodes))}_init.mp4",
+        "hls_fmp4_init_filename": "%v_init.mp4" if len(encodes) + audio > 1 else f"{next(iter(encodes))}_init.mp4",
         "master_pl_name": MASTER,
         # Audio comes first, so that its bitrate is known when each variant's bandwidth is added up.
         "var_stream_map": " ".join(["a:0,agroup:audio,name:audio,default:yes"] * audio + variants),
@@ -83,10 +81,7 @@ def _copied(
     shift = round(start_s / (stream.time_base or 1))
     for packet in container.demux(stream):
         if packet.size and packet.pts is not None:
-            packet.pts, packet.dts = (
-                packet.pts - shift,
-                (packet.pts if packet.dts is None else packet.dts) - shift,
-            )
+            packet.pts, packet.dts = (packet.pts - shift, (packet.pts if packet.dts is None else packet.dts) - shift)
             if stream.type == "video" or packet.pts + (packet.duration or 0) >= 0:
                 packet.stream = copy
                 yield packet

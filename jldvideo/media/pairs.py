@@ -36,9 +36,7 @@ class Follower:
 
     def pairs(self, reference: Seen, following: Seen | None) -> Iterator[Pair]:
         """The encode's frames that belong with this frame of the reference."""
-        until_s = (
-            following.picture.time_s if following else reference.picture.time_s + self._reference_frame_s
-        )
+        until_s = following.picture.time_s if following else reference.picture.time_s + self._reference_frame_s
         while (current := self._next) is not None:
             index = current.picture.index
             if isinstance(self._rule, Pairing):

@@ -38,9 +38,7 @@ def main_stream(name: str, container: InputContainer) -> av.VideoStream:
         raise JldError(f"{name}: has no video stream")
     streams = [s for s in streams if s.codec_context is not None]
     if not streams:
-        raise JldError(
-            f"{name}: its video codec has no decoder in PyAV; convert it to a lossless format first"
-        )
+        raise JldError(f"{name}: its video codec has no decoder in PyAV; convert it to a lossless format first")
     if streams[0].codec_context.name in _TEXT_CODECS:
         raise JldError(f"{name}: is a text file, not a video or picture")
     longest_s = max(_own_duration(s) or 0 for s in streams)
@@ -74,9 +72,7 @@ def _upright(name: str, frame: av.VideoFrame, overrides: Overrides) -> tuple[Fil
     return _UPRIGHT[signs]
 
 
-def describe(
-    name: str, stream: av.VideoStream, opening: list[av.VideoFrame], overrides: Overrides
-) -> StreamInfo:
+def describe(name: str, stream: av.VideoStream, opening: list[av.VideoFrame], overrides: Overrides) -> StreamInfo:
     """From the stream's header and its first frame, or first two where it `may_be_still`."""
     container, first = stream.container, opening[0]
     assert isinstance(container, InputContainer)

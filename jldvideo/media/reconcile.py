@@ -111,7 +111,5 @@ def _color_notes(reference: View, distorted: View) -> list[str]:
             f"Each file was read by its own tags: the reference as {readings[0]}; the encode as {readings[1]}."
         )
     if reference.color.transfer != "sdr":
-        notes.append(
-            "HDR is scored on its coded R'G'B' values, on a scale of its own that no ratings have checked."
-        )
+        notes.append("HDR is scored on its coded R'G'B' values, on a scale of its own that no ratings have checked.")
     return notes

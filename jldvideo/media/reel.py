@@ -22,9 +22,7 @@ class Reel:
         self.name, self.overrides = source.name, source.overrides
         self._frames = max(round(KEYFRAME_S * source.info.rate), 1)
         latest_s = (source.info.duration_s or 0) - KEYFRAME_S
-        self._starts_s = (
-            (np.arange(stretches) + np.random.default_rng(seed).random(stretches)) / stretches * latest_s
-        )
+        self._starts_s = (np.arange(stretches) + np.random.default_rng(seed).random(stretches)) / stretches * latest_s
         self.info = replace(source.info, duration_s=float(stretches * self._frames / source.info.rate))
         with closing(self.frames()) as frames:
             self.first_frame = next(frames)[1]

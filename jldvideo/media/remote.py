@@ -6,17 +6,7 @@ from jldvideo.errors import JldError
 from jldvideo.urls import redacted, scrubbed, split_user
 
 _BLOCK_BYTES = 8 * 2**20
-_VERSION_KEYS = (
-    "size",
-    "ETag",
-    "etag",
-    "md5Hash",
-    "Content-MD5",
-    "Last-Modified",
-    "LastModified",
-    "mtime",
-    "updated",
-)
+_VERSION_KEYS = ("size", "ETag", "etag", "md5Hash", "Content-MD5", "Last-Modified", "LastModified", "mtime", "updated")
 
 
 class Remote:

@@ -19,10 +19,7 @@ def common_siting(reference: View, distorted: View) -> View:
         return distorted
     widths = [picture.planes[1].shape[1] for picture in pictures]
     # How far a left-sited sample lies from a centred one, as a share of the picture's width.
-    offsets = [
-        0.5 / width - 0.5 / picture.planes[0].shape[1]
-        for width, picture in zip(widths, pictures, strict=True)
-    ]
+    offsets = [0.5 / width - 0.5 / picture.planes[0].shape[1] for width, picture in zip(widths, pictures, strict=True)]
     expected = offsets[1] - offsets[0]
     if not expected or min(widths) < 8:
         return distorted

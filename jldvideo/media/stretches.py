@@ -71,6 +71,4 @@ def confirm(reference: Track, distorted: Track, length: int) -> None:
         motion = theirs.var(0).mean()
         strays = motion > _MOVING and (ours - theirs).var(0).mean() > motion
         if strays or found[MARGIN] > min(found.min() + _CLEARLY, _UNRELATED):
-            raise NeedsWholePass(
-                f"the pictures at {clock.distorted[frames[0]]:.2f} s do not confirm the timestamps"
-            )
+            raise NeedsWholePass(f"the pictures at {clock.distorted[frames[0]]:.2f} s do not confirm the timestamps")

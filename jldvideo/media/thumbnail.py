@@ -38,9 +38,7 @@ class Shrinker:
         if self._rows_per_cell and (step := len(plane) // (self.size[1] * self._rows_per_cell)) > 1:
             plane = plane[step // 2 :: step]
         frame = av.VideoFrame.from_numpy_buffer(plane, "gray" if depth == 8 else "gray16le")
-        small = self._scaler.reformat(
-            frame, *self.size, "gray16le", interpolation=Interpolation.AREA, threads=1
-        )
+        small = self._scaler.reformat(frame, *self.size, "gray16le", interpolation=Interpolation.AREA, threads=1)
         return planes_of(small)[0]
 
     def unit(self, picture: Picture, number: int) -> np.ndarray:
@@ -56,9 +54,7 @@ class Shrinker:
         if picture.color.model != "rgb":
             return self.unit(picture, 0)
         red, blue = RED_AND_BLUE[picture.color.matrix or "bt709"]
-        return sum(
-            self.unit(picture, number) * share for number, share in enumerate((1 - red - blue, blue, red))
-        )
+        return self.unit(picture, 0) * (1 - red - blue) + self.unit(picture, 1) * blue + self.unit(picture, 2) * red
 
     def chroma(self, picture: Picture) -> np.ndarray:
         if picture.color.model == "gray":
@@ -66,7 +62,7 @@ class Shrinker:
         chroma = np.stack([self.unit(picture, 1), self.unit(picture, 2)])
         if picture.color.model == "rgb":
             red, blue = RED_AND_BLUE[picture.color.matrix or "bt709"]
-            chroma = (chroma - self.luma(picture)) / np.float32([[[2 - 2 * blue]], [[2 - 2 * red]]])
+            chroma = (chroma - self.luma(picture)) / np.array([[[2 - 2 * blue]], [[2 - 2 * red]]], np.float32)
         return chroma
 
 

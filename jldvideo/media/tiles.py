@@ -72,9 +72,7 @@ class Level:
     @cached_property
     def shares(self) -> np.ndarray:
         """Each tile's share of the level's patches, row by row."""
-        return np.outer(self.rows.owned, self.columns.owned).ravel() / (
-            self.rows.patches * self.columns.patches
-        )
+        return np.outer(self.rows.owned, self.columns.owned).ravel() / (self.rows.patches * self.columns.patches)
 
     def place(self, tile: int) -> tuple[int, int]:
         return divmod(tile, self.shape[1])
@@ -92,9 +90,7 @@ class Level:
         return (sums / np.outer(self.rows.owned, self.columns.owned)).ravel()
 
 
-def levels_of(
-    size: tuple[int, int], patch: int, tile_patches: int | None, reductions: tuple[int, ...]
-) -> list[Level]:
+def levels_of(size: tuple[int, int], patch: int, tile_patches: int | None, reductions: tuple[int, ...]) -> list[Level]:
     """Levels too small for one patch are left out."""
     width, height = size
     if min(size) < patch:

@@ -27,9 +27,7 @@ class Track:
         self._times.append(time_s)
         self._cells = signature.size
         self._store.seek(0, 2)
-        self._store.write(
-            ((signature - _LOWEST) * (65535 / _RANGE)).clip(0, 65535).astype(np.uint16).tobytes()
-        )
+        self._store.write(((signature - _LOWEST) * (65535 / _RANGE)).clip(0, 65535).astype(np.uint16).tobytes())
 
     @property
     def times(self) -> np.ndarray:

@@ -44,10 +44,7 @@ class Recipe:
         # Devices do not play 10-bit H.264, so it is kept for HDR, which needs it.
         deep = color.depth > 8 and (self.encoding.name != "x264" or color.transfer != "sdr")
         return replace(
-            color,
-            model="yuv",
-            depth=10 if deep else 8,
-            range=color.range if color.model == "yuv" else "limited",
+            color, model="yuv", depth=10 if deep else 8, range=color.range if color.model == "yuv" else "limited"
         )
 
     @property
@@ -72,12 +69,7 @@ class Recipe:
             *self.size, scaler_coding("in", color), scaler_coding("out", self._color)
         )
         tags = ":".join(f"{key.replace('color_range', 'range')}={value}" for key, value in self._tags.items())
-        return [
-            ("scale", scale),
-            ("setsar", "1"),
-            ("format", self._layout),
-            ("setparams", f"field_mode=prog:{tags}"),
-        ]
+        return [("scale", scale), ("setsar", "1"), ("format", self._layout), ("setparams", f"field_mode=prog:{tags}")]
 
     def command(self, target: str) -> str:
         """The FFmpeg command that makes the same encode."""
@@ -95,12 +87,7 @@ class Recipe:
             "-fps_mode",
             "passthrough",
         ]
-        words += [
-            "-vf",
-            ",".join(f"{name}={value}".rstrip("=") for name, value in filters),
-            "-c:v",
-            codec.encoder,
-        ]
+        words += ["-vf", ",".join(f"{name}={value}".rstrip("=") for name, value in filters), "-c:v", codec.encoder]
         for key, value in (
             self.encoding.options(self.crf, self.view.rate) | ({"tag": codec.tag} if codec.tag else {})
         ).items():
@@ -116,9 +103,7 @@ class Recipe:
                 av.open(f"file:{path.absolute()}", "w", format="mp4") as container,
                 closing(self.view.pictures()) as pictures,
             ):
-                stream = container.add_stream(
-                    codec.encoder, rate, self.encoding.options(self.crf, self.view.rate)
-                )
+                stream = container.add_stream(codec.encoder, rate, self.encoding.options(self.crf, self.view.rate))
                 assert isinstance(stream, av.VideoStream)
                 context = stream.codec_context
                 (context.width, context.height), context.pix_fmt = self.size, self._layout
@@ -130,10 +115,7 @@ class Recipe:
                     if shape not in chains:
                         chains[shape] = Chain(picture.frame, self._filters(picture.color))
                     (frame,) = chains[shape].push(picture.frame)
-                    frame.time_base, frame.pict_type = (
-                        tick,
-                        PictureType.NONE,
-                    )  # The source's keyframes are not ours.
+                    frame.time_base, frame.pict_type = (tick, PictureType.NONE)  # The source's keyframes are not ours.
                     frame.pts = last = max(round(picture.time_s / tick), last + 1)
                     frame.duration = _TICKS
                     container.mux(_lasting(stream.encode(frame)))
@@ -141,8 +123,8 @@ class Recipe:
                 container.mux(_lasting(stream.encode()))
         except av.FFmpegError as error:
             raise JldError(
-                f"{self.view.source.name}: {codec.encoder} could not encode it at {self.size[0]}x{self.size[1]} with preset "
-                f"{self.encoding.preset!r} and options {self.encoding.extra} ({error.strerror})"
+                f"{self.view.source.name}: {codec.encoder} could not encode it at {self.size[0]}x{self.size[1]} "
+                f"with preset {self.encoding.preset!r} and options {self.encoding.extra} ({error.strerror})"
             ) from error
 
 
@@ -155,13 +137,6 @@ def _lasting(packets: list[av.Packet]) -> list[av.Packet]:
 
 def video_kbps(path: str | Path, duration_s: float) -> float:
     """From the sizes of the video packets."""
-    with av.open(
-        f"file:{Path(path).absolute()}", container_options={"protocol_whitelist": "file"}
-    ) as container:
+    with av.open(f"file:{Path(path).absolute()}", container_options={"protocol_whitelist": "file"}) as container:
         assert isinstance(container, av.container.InputContainer)
-        return (
-            sum(packet.size for packet in container.demux(main_stream(str(path), container)))
-            * 8
-            / 1000
-            / duration_s
-        )
+        return sum(packet.size for packet in container.demux(main_stream(str(path), container))) * 8 / 1000 / duration_s

@@ -36,9 +36,7 @@ def _correlation(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def check_content(names: tuple[str, str], reference: Track, distorted: Track, pairing: Pairing) -> list[str]:
-    foreign, telling = (
-        foreign_frames(reference, distorted, pairing) if len(pairing.matched) else (np.zeros(1), 0)
-    )
+    foreign, telling = foreign_frames(reference, distorted, pairing) if len(pairing.matched) else (np.zeros(1), 0)
     if len(foreign) > telling / 2:
         raise JldError(
             f"{names[1]}: does not show the same content as {names[0]}, or starts more than 5 s apart from it. "
@@ -48,7 +46,7 @@ def check_content(names: tuple[str, str], reference: Track, distorted: Track, pa
         return []
     first_s = distorted.times[foreign[0]]
     return [
-        f"{len(foreign)} frames, the first at {first_s:.2f} s, are frozen or show other pictures; they are scored as damage."
+        f"{len(foreign)} frames, from {first_s:.2f} s on, are frozen or show other pictures. That counts as damage."
     ]
 
 
@@ -75,9 +73,7 @@ def check_lengths(
             "its frames met the frame it was made from; the lost motion is not scored."
         )
     if repeats := int((np.diff(shown) == 0).sum()):
-        notes.append(
-            f"The encode's frame rate repeats {repeats} frames; each met the frame it was made from."
-        )
+        notes.append(f"The encode's frame rate repeats {repeats} frames; each met the frame it was made from.")
     if not pairing.by_time and not np.isclose(reference.frame_s, distorted.frame_s, 2e-4):
         notes.append("Frames were paired in order, not by the two files' different frame rates.")
     alignment = Alignment(pairing.offset, dropped, list(pairing.inserted))
@@ -118,10 +114,6 @@ def _slips(alignment: Alignment) -> list[str]:
         notes.append(f"The encode has {-alignment.offset} extra frames before the reference starts.")
     for words, frames in (("lacks reference", alignment.dropped), ("has inserted", alignment.inserted)):
         if frames:
-            listed = ", ".join(map(str, frames[:_LISTED])) + (
-                f" ({len(frames)} in all)" if frames[_LISTED:] else ""
-            )
-            notes.append(
-                f"The encode {words} frame{'s' if frames[1:] else ''} {listed}, which cannot be scored."
-            )
+            listed = ", ".join(map(str, frames[:_LISTED])) + (f" ({len(frames)} in all)" if frames[_LISTED:] else "")
+            notes.append(f"The encode {words} frame{'s' if frames[1:] else ''} {listed}, which cannot be scored.")
     return notes

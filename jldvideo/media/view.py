@@ -60,11 +60,7 @@ class View:
         """In square pixels. The stored picture's rows keep their number, as in players."""
         (width, height), info = self.size, self.source.info
         turned = any(name == "transpose" for name, _ in info.upright)
-        return (
-            (width, height / float(info.pixel_aspect))
-            if turned
-            else (width * float(info.pixel_aspect), height)
-        )
+        return (width, height / float(info.pixel_aspect)) if turned else (width * float(info.pixel_aspect), height)
 
     def pictures(self, start_s: float = 0.0, first_index: int = 0) -> Generator[Picture]:
         with closing(self.source.frames(start_s)) as frames:
@@ -86,13 +82,9 @@ class View:
     def _color_of(self, frame: av.VideoFrame) -> Color:
         color = tagged(frame, self.source.overrides).over(self.color)
         if color.model == "yuv" and color.matrix not in RED_AND_BLUE:
-            raise JldError(
-                f"{self.source.name}: its {color.matrix} is not supported; convert it to BT.709 or BT.2020"
-            )
+            raise JldError(f"{self.source.name}: its {color.matrix} is not supported; convert it to BT.709 or BT.2020")
         if color.transfer != self.color.transfer:
-            raise JldError(
-                f"{self.source.name}: changes from {self.color.transfer} to {color.transfer} in mid-stream"
-            )
+            raise JldError(f"{self.source.name}: changes from {self.color.transfer} to {color.transfer} in mid-stream")
         return color
 
     def _filtered(self, template: av.VideoFrame, frames: Iterator[Timed]) -> Iterator[Timed]:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from distributed import Client
 
 from jldvideo.baselines import model_names
 from jldvideo.datasets.manifest import Manifest, read_manifest
@@ -25,9 +27,6 @@ from jldvideo.reports.tables import Columns, write_csv, write_parquet
 from jldvideo.store import Store, key_of, open_folder
 from jldvideo.urls import redacted, split_user
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 _FILES = ("results.csv", "results.parquet", "report.html")
 _TYPES = dict.fromkeys(("reference", "distorted", "status"), "string")
 _TYPES |= dict.fromkeys(("jld", "ci95_low", "ci95_high"), "double") | {
@@ -45,7 +44,7 @@ def catalog(
     manifest: str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
-    client: "Client | str | None" = None,
+    client: Client | str | None = None,
     workers: int | None = None,
     stall_s: float = 600,
     on_progress: OnProgress = ignore,
@@ -59,9 +58,7 @@ def catalog(
     chosen = Options.of(options)
     model_names(chosen.vmaf_models, (1, 1))
     if stall_s <= 0 or (workers is not None and (client or workers < 1)):
-        raise JldError(
-            "--stall must be above 0; --workers must be 1 or more, and is for a local cluster only"
-        )
+        raise JldError("--stall must be above 0; --workers must be 1 or more, and is for a local cluster only")
     pairs, lens = read_manifest(Path(manifest)), find_lens(chosen.lens, chosen.variant)[0]
     with ExitStack() as stack:
         folder = stack.enter_context(open_folder(Path(out)))
@@ -75,12 +72,11 @@ def catalog(
             client = stack.enter_context(local_client(gpus, workers))
         elif isinstance(client, str):
             client = stack.enter_context(joined_client(client))
+        assert isinstance(client, Client)
         slots: Counter[str] = Counter()
         for address, threads in client.nthreads().items():
             slots[address.partition("://")[2].rpartition(":")[0]] += threads
-        Dispatcher(client, Setting(chosen, lens, stall_s, PART_FRAMES, dict(slots)), ledger.finish).run(
-            ledger.titles()
-        )
+        Dispatcher(client, Setting(chosen, lens, stall_s, PART_FRAMES, dict(slots)), ledger.finish).run(ledger.titles())
         columns = ledger.columns()
         write_csv(folder.claim("results.csv"), columns)
         write_parquet(folder.claim("results.parquet"), columns, _TYPES)
@@ -92,12 +88,7 @@ class _Ledger:
     """The manifest's rows, against what is stored."""
 
     def __init__(self, manifest: Manifest, store: Store, settings: str, on_progress: OnProgress) -> None:
-        self._manifest, self._store, self._settings, self._on_progress = (
-            manifest,
-            store,
-            settings,
-            on_progress,
-        )
+        self._manifest, self._store, self._settings, self._on_progress = (manifest, store, settings, on_progress)
         self._titles: dict[str, dict[str, None]] = defaultdict(dict)
         for reference, encode in zip(manifest.references, manifest.encodes, strict=True):
             if reference and encode:
@@ -116,9 +107,7 @@ class _Ledger:
                 batch = names[at : at + MOST_AT_ONCE]
                 records = {name: self._store.get(self._key(reference, name)) or {} for name in batch}
                 yield Work(
-                    reference,
-                    batch,
-                    {name: record["stamp"] for name, record in records.items() if "stamp" in record},
+                    reference, batch, {name: record["stamp"] for name, record in records.items() if "stamp" in record}
                 )
 
     def finish(self, reference: str, outcomes: dict[str, Scored | Failed]) -> None:
@@ -152,8 +141,7 @@ class _Ledger:
                 while name.casefold() in map(str.casefold, columns):
                     name = f"input_{name}"
                 columns[name] = [
-                    redacted(row[at], any_query=False) if isinstance(row[at], str) else row[at]
-                    for row in table.rows
+                    redacted(row[at], any_query=False) if isinstance(row[at], str) else row[at] for row in table.rows
                 ]
         return dict(columns)
 

@@ -45,12 +45,7 @@ def local_client(gpus: list[str], workers: int | None) -> Iterator[Client]:
     specification: dict[int, dict[str, Any]] = {}
     for number in range(workers or len(gpus) or cores(Options())):
         environment = {"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)] if gpus else ""}
-        options = _LOOPBACK | {
-            "nthreads": 1,
-            "memory_limit": 0,
-            "env": environment,
-            "silence_logs": logging.CRITICAL,
-        }
+        options = _LOOPBACK | {"nthreads": 1, "memory_limit": 0, "env": environment, "silence_logs": logging.CRITICAL}
         specification[number] = {"cls": Nanny, "options": options}
     scheduler = {"cls": Scheduler, "options": _LOOPBACK | {"port": 0}}
     with (
@@ -66,6 +61,4 @@ def joined_client(address: str) -> Client:
     try:
         return Client(address, timeout=20, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
-        raise JldError(
-            f"{redacted(address)}: no Dask scheduler answers there ({redacted(str(error))})"
-        ) from error
+        raise JldError(f"{redacted(address)}: no Dask scheduler answers there ({redacted(str(error))})") from error

@@ -118,10 +118,7 @@ def _confirm_pairing(comparison: Comparison, lane: Lane, options: Options) -> bo
     """Find the true pairing. Returns whether the pass used it."""
     match = comparison.match
     if options.align == "none":
-        pairing, notes = (
-            by_index(*lane.tracks),
-            ["Frames were paired by index, unchecked, as --align none asks."],
-        )
+        pairing, notes = (by_index(*lane.tracks), ["Frames were paired by index, unchecked, as --align none asks."])
     else:
         pairing = align(*lane.tracks, match.trust_times)
         notes = check_content(match.names, *lane.tracks, pairing)
@@ -130,9 +127,7 @@ def _confirm_pairing(comparison: Comparison, lane: Lane, options: Options) -> bo
     comparison.notes += slips + notes
     for side, track in zip(("reference", "encode"), lane.tracks, strict=True):
         if len(track.sizes) > 1:
-            comparison.notes.append(
-                f"The {side} changes size in mid-stream; each frame was scaled to the display."
-            )
+            comparison.notes.append(f"The {side} changes size in mid-stream; each frame was scaled to the display.")
     confirmed = np.array_equal(pairing.reference_of, lane.used)
     if not confirmed:
         comparison.baselines = {}

@@ -45,9 +45,7 @@ class Dispatcher:
                 if not until_recount:  # Workers come and go.
                     room = until_recount = _QUEUED_PER_THREAD * max(sum(self._client.nthreads().values()), 1)
                 until_recount -= 1
-                while len(self._flying) < room and (
-                    work := self._next.popleft() if self._next else next(titles, None)
-                ):
+                while len(self._flying) < room and (work := self._next.popleft() if self._next else next(titles, None)):
                     future = self._client.submit(perform, work, self._setting, key=f"jldvideo-{uuid4().hex}")
                     self._flying[future] = work
                     arrivals.add(future)
@@ -82,8 +80,7 @@ class Dispatcher:
         if work.stretch or work.parts:
             by_encode = {name: each for name, each in by_encode.items() if self._assemble(work, name, each)}
         self._finish(
-            work.reference,
-            {name: each for name, each in by_encode.items() if isinstance(each, Scored | Failed)},
+            work.reference, {name: each for name, each in by_encode.items() if isinstance(each, Scored | Failed)}
         )
 
     def _isolate(self, work: Work, cause: str) -> None:
@@ -98,18 +95,13 @@ class Dispatcher:
             else:
                 self._retried.add(pair)
                 self._next.append(
-                    Work(
-                        work.reference, [name], may_split=work.may_split and not (work.stretch or work.parts)
-                    )
+                    Work(work.reference, [name], may_split=work.may_split and not (work.stretch or work.parts))
                 )
 
     def _start_parts(self, reference: str, assemblies: dict[str, _Assembly]) -> None:
         first = next(iter(assemblies.values()))
         work = Work(
-            reference,
-            list(assemblies),
-            {name: each.split.stamp for name, each in assemblies.items()},
-            plan=first.plan,
+            reference, list(assemblies), {name: each.split.stamp for name, each in assemblies.items()}, plan=first.plan
         )
         self._assemblies |= {(reference, name): each for name, each in assemblies.items()}
         self._next.extend(replace(work, stretch=stretch) for stretch in first.split.stretches)

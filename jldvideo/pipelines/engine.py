@@ -47,7 +47,7 @@ class Task:
 
 def preload() -> None:
     """Start importing torch, which takes a second, while the files are probed."""
-    # glibc maps large blocks afresh each time, until it has seen a larger one freed: a third of the time in page faults.
+    # glibc maps large blocks afresh each time, until it has seen a larger one freed; the page faults cost a third.
     np.empty(_LARGE_BLOCK_BYTES, np.uint8)
     if "torch" not in sys.modules:
         threading.Thread(target=import_module, args=("torch",)).start()
@@ -95,7 +95,7 @@ class Engine:
         self._gather(levels, whole=True)
 
     def _gather(self, tasks: list[Task], whole: bool) -> None:
-        kind = whole, tuple(tuple(frames[0].kind + (len(frames),) for frames in task.cuts) for task in tasks)
+        kind = whole, tuple(tuple((frames[0].kind, len(frames)) for frames in task.cuts) for task in tasks)
         batch = self._gathering.setdefault(kind, [])
         batch.append(tasks)
         # Until the model has loaded, the device is not known.
@@ -117,8 +117,7 @@ class Engine:
         self._running.append((self._pool.submit(self._work, batch, whole), size_bytes))
         self._running_bytes += size_bytes
         while self._running and (
-            self._running[0][0].done()
-            or (self._running_bytes > _WAITING_BYTES and len(self._running) > self._workers)
+            self._running[0][0].done() or (self._running_bytes > _WAITING_BYTES and len(self._running) > self._workers)
         ):
             self._wait_for_oldest()
 

@@ -24,15 +24,11 @@ SCHEMA = 1
 _AT_ONCE = 6  # Encodes that share a decode of their source, and are stored together.
 
 
-def load_study(
-    name: str, root: Path | None, preset: str, scores: Path | None, without_codecs: list[str]
-) -> Study:
+def load_study(name: str, root: Path | None, preset: str, scores: Path | None, without_codecs: list[str]) -> Study:
     if name in ("avt", "waterloo"):
         presets = avt.PRESETS if name == "avt" else waterloo.PRESETS
         if root is None or preset not in presets:
-            raise JldError(
-                f"{name}: name the database's folder after it, and a --preset of {', '.join(presets)}"
-            )
+            raise JldError(f"{name}: name the database's folder after it, and a --preset of {', '.join(presets)}")
         root = root.absolute()
         study = (
             avt.read_avt(root, preset, public_only=not scores)
@@ -40,9 +36,7 @@ def load_study(
             else waterloo.read_waterloo(root, preset)
         )
     elif root:
-        raise JldError(
-            f"{root}: a folder is named only after avt or waterloo; a manifest's paths are relative to it"
-        )
+        raise JldError(f"{root}: a folder is named only after avt or waterloo; a manifest's paths are relative to it")
     else:
         study = read_study(Path(name))
     unwanted = {codec.casefold() for codec in without_codecs}
@@ -55,17 +49,13 @@ def load_study(
 
 
 def missing_files(study: Study) -> list[str]:
-    names = dict.fromkeys(
-        name for item in study.items if not item.scores for name in (item.reference, item.distorted)
-    )
+    names = dict.fromkeys(name for item in study.items if not item.scores for name in (item.reference, item.distorted))
     return [name for name in names if not Path(name).exists() and "%" not in name]
 
 
 def fetch(study: Study, root: Path, base_url: str, on_progress: OnProgress) -> None:
     for path in map(Path, missing_files(study)):
-        download(
-            f"{base_url.rstrip('/')}/{quote(path.relative_to(root.absolute()).as_posix())}", path, on_progress
-        )
+        download(f"{base_url.rstrip('/')}/{quote(path.relative_to(root.absolute()).as_posix())}", path, on_progress)
 
 
 def score_study(
@@ -76,23 +66,17 @@ def score_study(
     for item in study.items:
         by_reference[item.reference].append(item.distorted)
     batches = [
-        (ref, each[at : at + _AT_ONCE])
-        for ref, each in by_reference.items()
-        for at in range(0, len(each), _AT_ONCE)
+        (ref, each[at : at + _AT_ONCE]) for ref, each in by_reference.items() for at in range(0, len(each), _AT_ONCE)
     ]
     found: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
     errors: dict[tuple[str, str], str] = {}
     done = 0
     for label, options in choices.items():
-        options = replace(
-            options, display=options.display or (None if options.paper_protocol else study.display)
-        )
+        options = replace(options, display=options.display or (None if options.paper_protocol else study.display))
         settings = settings_key(options, find_lens(options.lens, options.variant)[0])
         for reference, encodes in batches:
             on_progress(Progress("Scoring", done, len(study.items) * len(choices)))
-            for encode, record in zip(
-                encodes, _records(reference, encodes, options, settings, store), strict=True
-            ):
+            for encode, record in zip(encodes, _records(reference, encodes, options, settings, store), strict=True):
                 if isinstance(record, JldError):
                     errors[reference, encode] = str(record)
                 else:
@@ -107,16 +91,13 @@ def score_study(
             raise JldError(
                 f"{study.title}: its pairs fall on different scales ({listed}); choose one --variant and --display"
             )
-    return replace(
-        study, items=[replace(i, scores=_columns(r)) for i, r in zip(kept, records, strict=True)]
-    ), list(errors.values())
+    return replace(study, items=[replace(i, scores=_columns(r)) for i, r in zip(kept, records, strict=True)]), list(
+        errors.values()
+    )
 
 
 def _records(reference: str, encodes: list[str], options: Options, settings: str, store: Store) -> list[Any]:
-    keys = [
-        key_of("score", reference, name, file_stamp(reference), file_stamp(name), settings)
-        for name in encodes
-    ]
+    keys = [key_of("score", reference, name, file_stamp(reference), file_stamp(name), settings) for name in encodes]
     records = {key: store.get(key) for key in keys}
     if wanted := {key: name for key, name in zip(keys, encodes, strict=True) if records[key] is None}:
         try:
@@ -125,9 +106,7 @@ def _records(reference: str, encodes: list[str], options: Options, settings: str
             raise
         except JldError as error:
             results = [error] * len(wanted)
-        records |= {
-            key: r if isinstance(r, JldError) else r.to_dict() for key, r in zip(wanted, results, strict=True)
-        }
+        records |= {key: r if isinstance(r, JldError) else r.to_dict() for key, r in zip(wanted, results, strict=True)}
         store.put({key: records[key] for key in wanted if not isinstance(records[key], JldError)})
     return [records[key] for key in keys]
 
@@ -151,21 +130,16 @@ def summary_of(study: Study, errors: list[str], seed: int) -> dict[str, Any]:
         return agreement(metrics, ratings, sources, within_source=within_source, seed=seed)
 
     codecs = {
-        codec: [item for item in study.items if item.codec == codec]
-        for codec in sorted({i.codec for i in study.items})
+        codec: [item for item in study.items if item.codec == codec] for codec in sorted({i.codec for i in study.items})
     }
     sizes = np.unique([item.source for item in study.items], return_counts=True)[1]
     return (
         {"schema": SCHEMA, "study": study.title}
         | over(study.items)
         | {
-            "within_source": over(study.items, True)
-            if len(sizes) > 1 and sizes.max() >= FEWEST_PAIRS
-            else None,
+            "within_source": over(study.items, True) if len(sizes) > 1 and sizes.max() >= FEWEST_PAIRS else None,
             "codecs": {
-                codec: over(items)
-                for codec, items in codecs.items()
-                if len(codecs) > 1 and len(items) >= FEWEST_PAIRS
+                codec: over(items) for codec, items in codecs.items() if len(codecs) > 1 and len(items) >= FEWEST_PAIRS
             },
             "errors": errors,
             "notes": study.notes,

@@ -83,9 +83,7 @@ def fit(
     )
     record = {"files": len(files), "crops": crops, "probes": probes, "seed": seed, "jldvideo": __version__}
     record["half_overlap"] = overlap(halves[0], halves[1], rank)
-    basis, matrix, eigenvalues = (
-        np.ascontiguousarray(a, np.float32) for a in (vectors[:, :rank], sensitivity, values)
-    )
+    basis, matrix, eigenvalues = (np.ascontiguousarray(a, np.float32) for a in (vectors[:, :rank], sensitivity, values))
     return Lens(basis, matrix, eigenvalues, origin, record)
 
 
@@ -95,9 +93,7 @@ def _media_files(inputs: Iterable[PathLike]) -> list[Path]:
         if not path.is_dir():
             files.append(path)
             continue
-        found = [
-            p for p in path.rglob("*") if p.suffix.lower() in _MEDIA.split() and not p.name.startswith(".")
-        ]
+        found = [p for p in path.rglob("*") if p.suffix.lower() in _MEDIA.split() and not p.name.startswith(".")]
         if not found:
             raise JldError(f"{path}: holds no pictures or clips ({_MEDIA})")
         files += sorted(found)

@@ -45,8 +45,7 @@ def plan_ladder(prober: Prober, limits: Limits) -> dict[str, Any]:
     probes = explore(prober, limits)
     rungs = pick(prober.source.name, probes, prober.metric, limits)
     commands = [
-        {"command": prober.recipe(rung.setting, whole=True).command(f"{rung_name(rung)}.mp4")}
-        for rung in rungs
+        {"command": prober.recipe(rung.setting, whole=True).command(f"{rung_name(rung)}.mp4")} for rung in rungs
     ]
     return _record(prober.source.name, prober.metric, probes, rungs, commands) | _how(prober)
 
@@ -94,18 +93,14 @@ def choose_among(
         probes.append(Probe.of(result, 0, metric))
         files[id(probes[-1])] = os.path.relpath(Path(result.distorted).resolve(), folder.path.resolve())
     allowed = [
-        p
-        for p in probes
-        if limits.min_lines <= min(p.width, p.height) <= (limits.max_lines or min(p.width, p.height))
+        p for p in probes if limits.min_lines <= min(p.width, p.height) <= (limits.max_lines or min(p.width, p.height))
     ]
     if not allowed:
         raise JldError(f"{source}: none of its renditions lies within the limits on height")
     rungs = pick(source, allowed, metric, limits)
     for prefix in ("hls/", "rungs/", MASTER):
         folder.discard(prefix, set())
-    return _record(source, metric, probes, rungs, [{"file": files[id(rung)]} for rung in rungs]) | {
-        "vmaf_every": 1
-    }
+    return _record(source, metric, probes, rungs, [{"file": files[id(rung)]} for rung in rungs]) | {"vmaf_every": 1}
 
 
 def _row(probe: Probe) -> dict[str, Any]:

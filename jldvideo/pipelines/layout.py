@@ -96,7 +96,5 @@ class Layout:
         margin = PREFILTER_MARGIN if self.variant.prefilter else 0
         row, column = (None, None) if tile is None else level.place(tile)
         (top, bottom), (left, right) = level.rows.pixels(row), level.columns.pixels(column)
-        region = Region(
-            self.size, level.reduction, (top - margin, bottom + margin), (left - margin, right + margin)
-        )
+        region = Region(self.size, level.reduction, (top - margin, bottom + margin), (left - margin, right + margin))
         return [cut(getattr(pair, side).picture, region, copy=tile is not None) for pair in window.pairs]

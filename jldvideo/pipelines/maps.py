@@ -32,9 +32,7 @@ class _Canvas:
         self.window = window
         levels, self._tubelet = orders.layout.levels, orders.layout.tubelet
         times = len(window.pairs) // self._tubelet
-        self._maps = [
-            (level, np.zeros((times, level.rows.patches, level.columns.patches))) for level in levels
-        ]
+        self._maps = [(level, np.zeros((times, level.rows.patches, level.columns.patches))) for level in levels]
         self._painted: list[None] = []
         self._parts = 0
         for number, (level, energy) in enumerate(self._maps):
@@ -88,7 +86,7 @@ class HeatMaps:
     def _emit_complete(self) -> None:
         while self._waiting and self._waiting[0].complete:
             canvas = self._waiting.popleft()
-            for position in np.flatnonzero(canvas.window.durations):
+            for position in np.flatnonzero(canvas.window.durations).tolist():
                 self._emit(canvas.window.pairs[position], canvas.heat(position, self._orders.layout.size))
 
 
@@ -98,10 +96,7 @@ def heat_at(match: Match, timeline: Timeline, position: int, orders: Orders) -> 
     first = max(min(position // frames * frames, len(timeline.times_s) - frames), 0)
     sides = [
         list(_seen_at(view, times[first : first + frames], match.size))
-        for view, times in (
-            (match.reference, timeline.times_s),
-            (match.distorted, timeline.distorted_times_s),
-        )
+        for view, times in ((match.reference, timeline.times_s), (match.distorted, timeline.distorted_times_s))
     ]
     found: dict[int, tuple[Pair, np.ndarray]] = {}
     pairs = [Pair(ours, theirs, 1.0) for ours, theirs in zip(*sides, strict=True)]
@@ -128,12 +123,4 @@ def _seen_at(view: View, times_s: np.ndarray, size: tuple[int, int]) -> Iterator
 def shown(seen: Seen, size: tuple[int, int]) -> np.ndarray:
     """The picture as it is compared, in 8-bit RGB."""
     whole = cut(seen.picture, Region(size, 1, (0, size[1]), (0, size[0])), copy=False)
-    return (
-        render([whole], torch.device("cpu"))[0]
-        .mul_(255)
-        .round_()
-        .byte()
-        .permute(1, 2, 0)
-        .contiguous()
-        .numpy()
-    )
+    return render([whole], torch.device("cpu"))[0].mul_(255).round_().byte().permute(1, 2, 0).contiguous().numpy()

@@ -37,9 +37,7 @@ class Orders:
         ours, theirs = pair.distorted.thumbnail, pair.reference.thumbnail
         if self._visibility is None or self._visibility[0] is not pair.reference:
             self._visibility = pair.reference, prescreen.visibility(theirs.luma, theirs.chroma.shape[1:])
-        error = prescreen.visible_error(
-            ours.luma - theirs.luma, ours.chroma - theirs.chroma, self._visibility[1]
-        )
+        error = prescreen.visible_error(ours.luma - theirs.luma, ours.chroma - theirs.chroma, self._visibility[1])
         return self.layout.tile_means(error)
 
     def add(self, window: Window, level: int, tile: int | None, deliver: Deliver) -> None:
@@ -64,9 +62,7 @@ class Orders:
 
 
 class Meter:
-    def __init__(
-        self, orders: Orders, plan: Plan, wanted: Callable[[Pair], bool] = lambda pair: True
-    ) -> None:
+    def __init__(self, orders: Orders, plan: Plan, wanted: Callable[[Pair], bool] = lambda pair: True) -> None:
         self._orders, self._layout, self._wanted = orders, orders.layout, wanted
         self._windower = Windower(self._layout.variant.frames, self._layout.tubelet)
         self._chooser: Chooser[Task] = Chooser(plan)
@@ -92,9 +88,7 @@ class Meter:
         duration = float(durations.sum()) / self._layout.variant.frames
         if self.plan.exhaustive:
             self._measure_all(
-                window,
-                self.tally.add_window(pairs, duration, np.zeros(2 * len(self._layout.levels))),
-                duration,
+                window, self.tally.add_window(pairs, duration, np.zeros(2 * len(self._layout.levels))), duration
             )
             return
         if self._chooser.wants_review(window.number):
@@ -130,9 +124,7 @@ class Meter:
     def _record_tile(self, sample: Sample, durations: np.ndarray, energy: np.ndarray) -> None:
         level = self._layout.levels[sample.level]
         row, column = level.place(sample.tile)
-        in_time = energy[:, -level.rows.owned[row] :, -level.columns.owned[column] :].mean(
-            (1, 2), dtype=float
-        )
+        in_time = energy[:, -level.rows.owned[row] :, -level.columns.owned[column] :].mean((1, 2), dtype=float)
         weights = durations.reshape(len(in_time), -1).sum(1)
         sample.energy = sample.peak = float(in_time @ weights / weights.sum())
         worst = int(np.where(weights, in_time, -1).argmax()) * self._layout.tubelet

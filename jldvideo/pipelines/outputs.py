@@ -45,24 +45,17 @@ class Outputs:
 
     def _own(self, path: Path, encode: str) -> Path:
         """With several encodes, each gets a numbered file."""
-        return (
-            path
-            if len(self._encodes) == 1
-            else path.with_stem(f"{path.stem}-{self._encodes.index(encode) + 1}")
-        )
+        return path if len(self._encodes) == 1 else path.with_stem(f"{path.stem}-{self._encodes.index(encode) + 1}")
 
     def inspect(self, bench: Bench, comparison: Comparison, result: Result) -> None:
         if self._log:
             as_csv = self._log.suffix.lower() == ".csv"
             speed = result.frames / (time.monotonic() - self._started_s)
             write_text(
-                self._own(self._log, result.distorted),
-                logs.as_csv(result) if as_csv else logs.as_json(result, speed),
+                self._own(self._log, result.distorted), logs.as_csv(result) if as_csv else logs.as_json(result, speed)
             )
         if (self._map or self._report) and not comparison.match.rereadable:
-            raise JldError(
-                f"{result.distorted}: --map and --report read it again, and a pipe was too long to keep"
-            )
+            raise JldError(f"{result.distorted}: --map and --report read it again, and a pipe was too long to keep")
         if self._map:
             with replacing(self._own(self._map, result.distorted)) as scratch:
                 write = self._write_picture if scratch.suffix.lower() == ".png" else self._write_video
@@ -102,9 +95,7 @@ class Outputs:
 
             lane = Lane(match, comparison.pairing or match.trust_times, [HeatMaps(bench.orders, emit)])
             total = match.reference.expected_frames
-            sweep(
-                [lane], bench.orders, lambda done: self._on_progress(Progress("Drawing the map", done, total))
-            )
+            sweep([lane], bench.orders, lambda done: self._on_progress(Progress("Drawing the map", done, total)))
         if lane.error:
             raise JldError(str(lane.error))
 
@@ -114,15 +105,13 @@ class Outputs:
         timeline, size = result.timeline, comparison.match.size
         assert timeline
         room = min(
-            max(_MOST_EXHIBITS // len(self._encodes), 1),
-            _MOST_EXHIBITS - sum(len(e) for _, e in self._reported),
+            max(_MOST_EXHIBITS // len(self._encodes), 1), _MOST_EXHIBITS - sum(len(e) for _, e in self._reported)
         )
         disputed = [(row.position, row.title, None) for row in disagreements(result)[: room // 3]]
         worst = [
-            (timeline.position_of(moment.frame), f"Tile JLD {moment.jld:.3f}", moment.box)
-            for moment in result.worst
+            (timeline.position_of(moment.frame), f"Tile JLD {moment.jld:.3f}", moment.box) for moment in result.worst
         ]
-        exhibits = []
+        exhibits: list[Exhibit] = []
         for position, title, box in (*worst[: min(room - len(disputed), 4)], *disputed):
             self._on_progress(Progress("Drawing the report", len(exhibits), room))
             pair, heat = heat_at(comparison.match, timeline, position, bench.orders)

@@ -21,9 +21,7 @@ from jldvideo.results import Result
 from jldvideo.sampling.plan import Plan
 from jldvideo.sampling.tally import Tally
 
-PART_FRAMES = (
-    SPLIT_FRAMES // 2
-)  # A multiple of the frames in a window, and of the windows that share a suspect.
+PART_FRAMES = SPLIT_FRAMES // 2  # A multiple of the frames in a window, and of the windows that share a suspect.
 _TO_THE_END = 2**40
 
 
@@ -66,9 +64,7 @@ def score_part(
             for comparison in comparisons:
                 comparison.plan = plan or comparison.plan
             try:
-                lanes, meters = run_pass(
-                    comparisons, bench.orders, options, on_progress, "Scoring", [stretch]
-                )
+                lanes, meters = run_pass(comparisons, bench.orders, options, on_progress, "Scoring", [stretch])
             except NeedsWholePass:
                 continue
             for number, comparison, lane, meter in zip(matches, comparisons, lanes, meters, strict=True):
@@ -90,11 +86,7 @@ def _in_step(lane: Lane, stretch: Stretch) -> bool:
         return False
     reference, distorted = lane.tracks
     count = len(reference)
-    if (
-        not count
-        or len(distorted) != count
-        or (stretch[1] != _TO_THE_END and count != stretch[1] - stretch[0])
-    ):
+    if not count or len(distorted) != count or (stretch[1] != _TO_THE_END and count != stretch[1] - stretch[0]):
         return False
     pairing = align(reference, distorted, trust_times=True)
     try:

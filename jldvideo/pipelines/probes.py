@@ -47,9 +47,7 @@ class Metric:
         if self.name not in ("jld", "vmaf"):
             raise JldError(f"metric {self.name!r} is not one of jld, vmaf")
         if self.percentile is not None and not 50 <= self.percentile <= 100:
-            raise JldError(
-                f"percentile {self.percentile} is outside 50 to 100; 95 leaves the worst 5% of seconds out"
-            )
+            raise JldError(f"percentile {self.percentile} is outside 50 to 100; 95 leaves the worst 5% of seconds out")
 
     def distortion(self, value: float) -> float:
         return value if self.name == "jld" else _VMAF_ZERO - value
@@ -58,9 +56,7 @@ class Metric:
         """A user's value, as a distortion."""
         low, high = (0.001, 5) if self.name == "jld" else (10, 100)
         if not low <= value <= high:
-            raise JldError(
-                f"{option} {value:g} is outside {low} to {high}, the range of --metric {self.name}"
-            )
+            raise JldError(f"{option} {value:g} is outside {low} to {high}, the range of --metric {self.name}")
         return self.distortion(value)
 
     def scoring(self, options: Options, tolerance: float) -> Options:
@@ -76,9 +72,7 @@ class Metric:
         assert timeline
         _, second, counts = np.unique(timeline.times_s // 1, return_inverse=True, return_counts=True)
         if self.name == "jld":
-            return float(
-                np.percentile(np.sqrt(np.bincount(second, timeline.jld**2) / counts), self.percentile)
-            )
+            return float(np.percentile(np.sqrt(np.bincount(second, timeline.jld**2) / counts), self.percentile))
         return float(
             np.percentile(
                 np.bincount(second, timeline.metrics[next(iter(result.vmaf))]) / counts, 100 - self.percentile
@@ -106,15 +100,7 @@ class Probe:
         vmaf = next(iter(result.vmaf.values()), None)
         width, height = reading["size"]
         return cls(
-            width,
-            height,
-            crf,
-            round(kbps, 2),
-            result.jld,
-            list(result.ci95),
-            vmaf,
-            metric.of(result),
-            result.scale,
+            width, height, crf, round(kbps, 2), result.jld, list(result.ci95), vmaf, metric.of(result), result.scale
         )
 
     @property
@@ -172,10 +158,7 @@ class Prober:
         path = self._folder / f"{self._key(setting, whole)[:24]}.mp4"
         if not path.exists():
             recipe = self.recipe(setting, whole)
-            stage, total = (
-                "Encoding {}x{}, CRF {}".format(*setting[0], setting[1]),
-                recipe.view.expected_frames,
-            )
+            stage, total = ("Encoding {}x{}, CRF {}".format(*setting[0], setting[1]), recipe.view.expected_frames)
             with self.timed("encoding"), replacing(path) as scratch:
                 recipe.write(scratch, lambda done: self._on_progress(Progress(stage, done, total)))
             self.encodes += 1
@@ -195,9 +178,7 @@ class Prober:
         if wanted := [setting for setting, record in records.items() if record is None]:
             files = [self.file(setting, whole) for setting in wanted]
             with self.timed("scoring"):
-                results = score_each(
-                    self.source if whole else self._sample, files, options, self._on_progress
-                )
+                results = score_each(self.source if whole else self._sample, files, options, self._on_progress)
             for setting, result in zip(wanted, results, strict=True):
                 if isinstance(result, JldError):
                     raise result

@@ -41,11 +41,7 @@ class Limits:
     def steps(self, metric: Metric, curve: Sequence[Point]) -> list[float]:
         best, worst = self.span(metric)
         return even_steps(
-            curve,
-            best,
-            worst,
-            min(_DEFAULTS[metric.name][2], (worst - best) / max(self.rungs - 1, 1)),
-            self.rungs,
+            curve, best, worst, min(_DEFAULTS[metric.name][2], (worst - best) / max(self.rungs - 1, 1)), self.rungs
         )
 
     def span(self, metric: Metric) -> tuple[float, float]:
@@ -53,9 +49,7 @@ class Limits:
         best = metric.checked("--top", top if self.top is None else self.top)
         worst = metric.checked("--floor", floor if self.floor is None else self.floor)
         if best >= worst or not 1 <= self.rungs <= 20 or not 0 <= self.min_kbps < self.max_kbps:
-            raise JldError(
-                "--top must be better than --floor, --rungs 1 to 20, and --min-kbps below --max-kbps"
-            )
+            raise JldError("--top must be better than --floor, --rungs 1 to 20, and --min-kbps below --max-kbps")
         return best, worst
 
     def within(self, points: Sequence[Point]) -> list[Point]:
@@ -69,13 +63,10 @@ def pick(name: str, probes: Sequence[Probe], metric: Metric, limits: Limits) -> 
     if not curve:
         rates = [probe.bitrate_kbps for probe in probes]
         raise JldError(
-            f"{name}: no encode lies within the limits on bitrate; they run from {min(rates):.0f} to {max(rates):.0f} kb/s"
+            f"{name}: no encode is within the bitrate limits; they run from {min(rates):.0f} to {max(rates):.0f} kb/s"
         )
     steps = limits.steps(metric, curve)
-    return [
-        by_point[point]
-        for point in sorted({nearest(curve, step, at_most=step == steps[0]) for step in steps})
-    ]
+    return [by_point[point] for point in sorted({nearest(curve, step, at_most=step == steps[0]) for step in steps})]
 
 
 def sizes_for(prober: Prober, limits: Limits) -> list[tuple[int, int]]:
@@ -100,11 +91,7 @@ def explore(prober: Prober, limits: Limits) -> list[Probe]:
         for step in steps:
             best = nearest(curve, step, at_most=step == steps[0])
             have = nearest(measured, step, at_most=step == steps[0]) if measured else None
-            near = (
-                have
-                and -slack <= step - have.distortion <= slack
-                and (step != steps[0] or have.distortion <= step)
-            )
+            near = have and -slack <= step - have.distortion <= slack and (step != steps[0] or have.distortion <= step)
             if not (near and have and have.kbps <= 1.03 * nearest(curve, have.distortion, at_most=True).kbps):
                 settings[best.size, best.crf] = None
         wanted = [setting for setting in settings if setting not in {probe.setting for probe in probes}]
@@ -118,9 +105,7 @@ def _guesses(prober: Prober, probes: Sequence[Probe], *, anywhere: bool = False)
     for size in sizes:
         known = [probe.point(prober.metric) for probe in probes if probe.setting[0] == size]
         # More bits cannot restore what scaling lost, so a straight line promises too much of the smaller sizes.
-        lowest = (
-            codec.crfs[0] if anywhere or size == sizes[-1] else min(point.crf for point in known) - unit // 3
-        )
+        lowest = codec.crfs[0] if anywhere or size == sizes[-1] else min(point.crf for point in known) - unit // 3
         points += guessed(known, range(max(lowest, codec.crfs[0]), codec.crfs[1] + 1), unit)
     return points
 

@@ -98,13 +98,7 @@ def score_each(
 
     `inspect` is called with each result while its files and model are still at hand.
     """
-    if (
-        sum(
-            isinstance(given, str | os.PathLike) and os.fspath(given) == "-"
-            for given in (reference, *encodes)
-        )
-        > 1
-    ):
+    if sum(isinstance(given, str | os.PathLike) and os.fspath(given) == "-" for given in (reference, *encodes)) > 1:
         raise JldError("-: only one input can come from standard input")
     if options.paper_protocol and not options.display:
         options = replace(options, display="1080p")

@@ -17,13 +17,9 @@ class Found:
 
 
 def search(
-    prober: Prober,
-    size: tuple[int, int],
-    target: float,
-    verify: bool,
-    on_probe: Callable[[Probe, bool], None],
+    prober: Prober, size: tuple[int, int], target: float, verify: bool, on_probe: Callable[[Probe, bool], None]
 ) -> Found:
-    """`target` is a distortion. With `verify`, the answer is an encode of the whole title that was scored and meets it."""
+    """`target` is a distortion. With `verify`, the answer is a scored encode of the whole title that meets it."""
     codec, metric = prober.encoding.codec, prober.metric
     options = metric.scoring(prober.options, 0.02)
     crfs = range(codec.crfs[0], codec.crfs[1] + 1)
@@ -33,9 +29,7 @@ def search(
     while fails - meets > 1:
         known = [probe.point(metric) for probe in probes.values()]
         curve = guessed(
-            known or [Point(1, _USUAL_DISTORTION[metric.name], size, codec.opening[0])],
-            range(meets + 1, fails),
-            unit,
+            known or [Point(1, _USUAL_DISTORTION[metric.name], size, codec.opening[0])], range(meets + 1, fails), unit
         )
         crf = max((point.crf for point in curve if point.distortion <= target), default=meets + 1)
         (probes[crf],) = prober.measure([(size, crf)], options)

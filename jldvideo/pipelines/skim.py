@@ -65,9 +65,7 @@ def _skim_together(
         both = around(stretches, waiting[0].match), stretches
         total = sum(stop - first for first, stop in both[0])
         meters = [Meter(orders, plan) for _ in waiting]
-        lanes = [
-            Lane(c.match, options.align != "none", [meter]) for c, meter in zip(waiting, meters, strict=True)
-        ]
+        lanes = [Lane(c.match, options.align != "none", [meter]) for c, meter in zip(waiting, meters, strict=True)]
         try:
             sweep(lanes, orders, lambda done: on_progress(Progress("Skimming", done, total)), both)  # noqa: B023
         except NeedsWholePass as reason:
@@ -102,6 +100,4 @@ def _skim_together(
         # Doubling keeps the stretches stratified, and each encode's score apart from the others'.
         seen, count = chosen, count * 2
     for comparison in waiting:
-        _give_up(
-            comparison, NeedsWholePass("the title is too short or too varied for stretches to be quicker")
-        )
+        _give_up(comparison, NeedsWholePass("the title is too short or too varied for stretches to be quicker"))

@@ -106,10 +106,6 @@ def _timeline(comparison: Comparison, tally: Tally, found: Estimate, name: str) 
     metrics = {name: np.sqrt(found.window_guesses).repeat(tally.pair_counts)[order]}
     if comparison.baselines:
         # VMAF sees every pair, also where the paper's protocol scores only some.
-        at = (
-            np.searchsorted(comparison.pairing.matched, theirs)
-            if comparison.pairing
-            else np.arange(len(theirs))
-        )
+        at = np.searchsorted(comparison.pairing.matched, theirs) if comparison.pairing else np.arange(len(theirs))
         metrics |= {key: values[at] for key, values in comparison.baselines.items()}
     return Timeline(ours.astype(int), theirs.astype(int), times_s, their_times_s, metrics)

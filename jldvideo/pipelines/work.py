@@ -90,9 +90,7 @@ def perform(work: Work, setting: Setting) -> list[Outcome]:
 
 
 def _failed(error: Exception, work: Work) -> Failed:
-    message = (
-        str(error) if isinstance(error, JldError) else f"{work.reference}: {type(error).__name__}: {error}"
-    )
+    message = str(error) if isinstance(error, JldError) else f"{work.reference}: {type(error).__name__}: {error}"
     for name in filter(is_url, (work.reference, *work.encodes)):
         message = scrubbed(message, name)
     return Failed(message, isinstance(error, SetupError))
@@ -179,8 +177,6 @@ def _perform(work: Work, setting: Setting, beat: OnProgress) -> list[Outcome]:
                 inputs, score_each(source, list(inputs.values()), options, beat, lens=lens), strict=True
             ):
                 outcomes[name] = (
-                    Scored(stamps[name], result.to_dict())
-                    if isinstance(result, Result)
-                    else _failed(result, work)
+                    Scored(stamps[name], result.to_dict()) if isinstance(result, Result) else _failed(result, work)
                 )
     return [outcomes[name] for name in work.encodes]

@@ -12,7 +12,8 @@ def catalog_page(name: str, columns: Columns) -> str:
     ok = np.array([status == "ok" for status in columns["status"]])
     scored, failed = np.flatnonzero(ok), np.flatnonzero(~ok)
     jld = np.array(columns["jld"], float)
-    figures, worst = {}, {}
+    figures = {}
+    worst: dict[str, dict[str, object]] = {}
     if len(scored):
         counts, edges = np.histogram(jld[scored], 40, (0, jld[scored].max() or 1))
         bars = {
@@ -25,9 +26,7 @@ def catalog_page(name: str, columns: Columns) -> str:
     both = [row for row in scored if columns["vmaf"][row] is not None]
     if both := both[:: -(-len(both) // _POINTS) or 1]:
         names = [label(columns["distorted"][row][-80:]) for row in both]
-        points = series(
-            "Encodes", jld[both], [columns["vmaf"][row] for row in both], 0, "markers", text=names
-        )
+        points = series("Encodes", jld[both], [columns["vmaf"][row] for row in both], 0, "markers", text=names)
         figures["against"] = figure([points], "JLD (lower is better)", "VMAF (higher is better)")
     for row in scored[np.argsort(-jld[scored], kind="stable")]:
         worst.setdefault(columns["reference"][row], {key: values[row] for key, values in columns.items()})

@@ -17,11 +17,7 @@ def sections(summary: dict[str, Any]) -> Iterator[tuple[str, list[list[str]]]]:
         if part:
             first = next(iter(part["metrics"]))
             rows = [[name, *_cells(values, "")] for name, values in part["metrics"].items()]
-            rows += [
-                [f"{first} - {d['second']}", *_cells(d, "+")]
-                for d in part["differences"]
-                if d["first"] == first
-            ]
+            rows += [[f"{first} - {d['second']}", *_cells(d, "+")] for d in part["differences"] if d["first"] == first]
             sources = f" of {part['sources']} sources" if part["sources"] > 1 else ""
             yield f"{title}: {part['pairs']} pairs{sources}", rows
 
@@ -33,10 +29,7 @@ def _cells(values: dict[str, Any], sign: str) -> Iterator[str]:
 
 
 def evaluation_page(study: Study, summary: dict[str, Any]) -> str:
-    ratings, codecs = (
-        np.array([item.mos for item in study.items]),
-        np.array([item.codec for item in study.items]),
-    )
+    ratings, codecs = (np.array([item.mos for item in study.items]), np.array([item.codec for item in study.items]))
     names = np.array([label(item.name) for item in study.items])
     figures = {}
     for number, metric in enumerate(summary["metrics"]):

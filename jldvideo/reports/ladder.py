@@ -9,12 +9,9 @@ Rows = list[dict[str, Any]]
 
 
 def saving_in_words(ladder: dict[str, Any]) -> str | None:
-    savings = {
-        name: value for name, value in ladder.get("apple", {}).get("saving", {}).items() if value is not None
-    }
+    savings = {name: value for name, value in ladder.get("apple", {}).get("saving", {}).items() if value is not None}
     parts = [
-        f"{abs(value):.0%} {'less' if value >= 0 else 'more'} by {name.upper()}"
-        for name, value in savings.items()
+        f"{abs(value):.0%} {'less' if value >= 0 else 'more'} by {name.upper()}" for name, value in savings.items()
     ]
     return f"Bitrate against Apple's fixed ladder, at equal quality: {', '.join(parts)}." if parts else None
 
@@ -22,17 +19,9 @@ def saving_in_words(ladder: dict[str, Any]) -> str | None:
 def _curves(ladder: dict[str, Any], metric: str) -> Figure:
     def line(name: str, rows: Rows, color: int, mode: str = "lines+markers", **more: Any) -> dict[str, Any]:
         rows = sorted((row for row in rows if row[metric] is not None), key=lambda row: row["bitrate_kbps"])
-        text = [
-            f"{row['width']}x{row['height']}" + (f", CRF {row['crf']}" if row["crf"] else "") for row in rows
-        ]
+        text = [f"{row['width']}x{row['height']}" + (f", CRF {row['crf']}" if row["crf"] else "") for row in rows]
         return series(
-            name,
-            [row["bitrate_kbps"] for row in rows],
-            [row[metric] for row in rows],
-            color,
-            mode,
-            text=text,
-            **more,
+            name, [row["bitrate_kbps"] for row in rows], [row[metric] for row in rows], color, mode, text=text, **more
         )
 
     traces = []
@@ -61,9 +50,5 @@ def ladder_page(ladder: dict[str, Any]) -> str:
     details = {key: value for key, value in ladder.items() if key not in ("rungs", "probes", "apple")}
     figures = {metric: _curves(ladder, metric) for metric in metrics}
     return render(
-        "ladder.html",
-        figures,
-        ladder=ladder,
-        saving=saving_in_words(ladder),
-        provenance=json.dumps(details, indent=2),
+        "ladder.html", figures, ladder=ladder, saving=saving_in_words(ladder), provenance=json.dumps(details, indent=2)
     )

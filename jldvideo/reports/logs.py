@@ -45,9 +45,7 @@ def as_json(result: Result, frames_per_second: float) -> str:
         "version": f"jldvideo {result.provenance['jldvideo']}",
         "fps": round(frames_per_second, 2),
         "frames": frames,
-        "pooled_metrics": {
-            name: {key: round(value, 6) for key, value in row.items()} for name, row in pooled.items()
-        },
+        "pooled_metrics": {name: {key: round(value, 6) for key, value in row.items()} for name, row in pooled.items()},
         "aggregate_metrics": {"jld": result.jld},
         "jldvideo": result.to_dict(),
     }

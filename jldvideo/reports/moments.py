@@ -39,9 +39,7 @@ class Exhibit:
     ) -> "Exhibit":
         size = np.array(heat.shape[::-1])
         centre = (
-            np.array(box[:2]) + np.array(box[2:]) // 2
-            if box
-            else np.unravel_index(heat.argmax(), heat.shape)[::-1]
+            np.array(box[:2]) + np.array(box[2:]) // 2 if box else np.unravel_index(heat.argmax(), heat.shape)[::-1]
         )
         width, height = extent = np.minimum(_DETAIL, size)
         left, top = corner = np.clip(centre - extent // 2, 0, size - extent)
@@ -70,9 +68,7 @@ def disagreements(result: Result) -> list[Disagreement]:
     if not (timeline and result.vmaf):
         return []
     _, firsts, spell, counts = np.unique(timeline.times_s // _SPELL_S, True, True, True)
-    jld, vmaf = (
-        np.bincount(spell, v) / counts for v in (timeline.jld, timeline.metrics[next(iter(result.vmaf))])
-    )
+    jld, vmaf = (np.bincount(spell, v) / counts for v in (timeline.jld, timeline.metrics[next(iter(result.vmaf))]))
     if len(counts) < 4 or not (jld.std() > 1e-9 and vmaf.std() > 1e-9):
         return []
     gaps = (jld - jld.mean()) / jld.std() + (vmaf - vmaf.mean()) / vmaf.std()

@@ -16,14 +16,10 @@ PALETTE = ("#2563eb", "#ea580c", "#059669", "#9333ea", "#dc2626", "#0891b2", "#a
 
 
 def render(template: str, figures: dict[str, Figure], **values: Any) -> str:
-    environment = Environment(
-        loader=PackageLoader("jldvideo.reports"), autoescape=True, undefined=StrictUndefined
-    )
+    environment = Environment(loader=PackageLoader("jldvideo.reports"), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"clock": clock, "basename": lambda name: PurePath(name).name or name}
     library = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-    return environment.get_template(template).render(
-        figures=figures, library=library, version=__version__, **values
-    )
+    return environment.get_template(template).render(figures=figures, library=library, version=__version__, **values)
 
 
 def label(text: object) -> str:
@@ -40,15 +36,12 @@ def series(name: str, x: Any, y: Any, color: int, mode: str = "lines", **more: A
     style = {"color": PALETTE[color % len(PALETTE)]}
     trace = {"name": label(name), "x": numbers(x), "y": numbers(y), "mode": mode, "type": "scatter"}
     return (
-        trace
-        | more
-        | {"line": style | {"width": 1.5} | more.get("line", {}), "marker": style | more.get("marker", {})}
+        trace | more | {"line": style | {"width": 1.5} | more.get("line", {}), "marker": style | more.get("marker", {})}
     )
 
 
 def figure(traces: list[dict[str, Any]], x: str, y: str, **layout: Any) -> Figure:
     axes = {
-        name: {"title": {"text": label(title)}} | layout.pop(name, {})
-        for name, title in (("xaxis", x), ("yaxis", y))
+        name: {"title": {"text": label(title)}} | layout.pop(name, {}) for name, title in (("xaxis", x), ("yaxis", y))
     }
     return {"data": traces, "layout": axes | layout}

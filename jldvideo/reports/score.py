@@ -31,9 +31,7 @@ def score_page(reported: list[tuple[Result, list[Exhibit]]], failures: list[str]
     figures = {"timeline": _timeline(results)} if results[0].frames > 1 else {}
     comparable = len({(result.scale, *result.provenance["display"]) for result in results}) == 1
     estimated = any(result.timeline and "jld" not in result.timeline.metrics for result in results)
-    return render(
-        "score.html", figures, entries=entries, failures=failures, comparable=comparable, estimated=estimated
-    )
+    return render("score.html", figures, entries=entries, failures=failures, comparable=comparable, estimated=estimated)
 
 
 def _short_names(results: list[Result]) -> list[str]:

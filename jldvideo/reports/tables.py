@@ -12,13 +12,7 @@ Columns = dict[str, list[Any]]
 
 
 def _text(value: Any) -> str:
-    return (
-        ""
-        if value is None
-        else json.dumps(value, default=str)
-        if isinstance(value, dict | list)
-        else str(value)
-    )
+    return "" if value is None else json.dumps(value, default=str) if isinstance(value, dict | list) else str(value)
 
 
 def _inert(value: Any) -> str:
@@ -29,10 +23,7 @@ def _inert(value: Any) -> str:
 
 
 def write_csv(path: Path, columns: Columns) -> None:
-    with (
-        replacing(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="replace", newline="") as file,
-    ):
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
         rows = zip(*columns.values(), strict=True)
         writer = csv.writer(file)
         writer.writerow(map(_inert, columns))
@@ -51,6 +42,4 @@ def write_parquet(path: Path, columns: Columns, types: dict[str, str]) -> None:
             return pyarrow.array([None if value is None else _text(value) for value in values])
 
     with replacing(path) as scratch:
-        parquet.write_table(
-            pyarrow.table({name: column(name, values) for name, values in columns.items()}), scratch
-        )
+        parquet.write_table(pyarrow.table({name: column(name, values) for name, values in columns.items()}), scratch)

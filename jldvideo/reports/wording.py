@@ -21,10 +21,6 @@ def meaning(result: Result) -> str:
     better = [level for level, jld in GUIDE.items() if jld < result.jld]
     worse = [level for level in GUIDE if level not in better]
     band = (
-        f"{worse[0]} to {better[-1]}"
-        if better and worse
-        else f"above {worse[0]}"
-        if worse
-        else f"below {better[-1]}"
+        f"{worse[0]} to {better[-1]}" if better and worse else f"above {worse[0]}" if worse else f"below {better[-1]}"
     )
     return f"lower is better; as a rough guide, such encodes get VMAF {band}"

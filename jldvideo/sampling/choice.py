@@ -44,9 +44,7 @@ class Chooser(Generic[Pixels]):
         found = estimate(self.tally, replace(self.plan, reserve=0, suspects=0), weights)
         seen, left = len(self.tally.durations), self.plan.windows - window
         # Variances, as shares of what the whole title may have.
-        allowed = (
-            self.plan.goal * found.mean * (seen + left) / seen
-        ) ** 2  # Twice the error, half of it in the root.
+        allowed = (self.plan.goal * found.mean * (seen + left) / seen) ** 2  # Twice the error, half of it in the root.
         used = min(float(found.variances.sum()) / allowed, 100) if allowed else 0
         coming = used / self._sparseness * left
         # Early estimates are rough, so early steps are small.
@@ -87,9 +85,7 @@ class Chooser(Generic[Pixels]):
             self._suspect(window // SUSPECT_WINDOWS, guesses, entry)
         return chosen
 
-    def _offer(
-        self, row: int, priorities: np.ndarray, entry: Callable[[int], tuple[Sample, Pixels | None]]
-    ) -> None:
+    def _offer(self, row: int, priorities: np.ndarray, entry: Callable[[int], tuple[Sample, Pixels | None]]) -> None:
         room = self.plan.reserve + 1
         rivals = np.flatnonzero(priorities > (self._reserve[0][0] if len(self._reserve) == room else 0))
         for tile in sorted(rivals.tolist(), key=lambda tile: -priorities[tile])[:room]:
@@ -99,15 +95,11 @@ class Chooser(Generic[Pixels]):
                 heapq.heappop(self._reserve)
             heapq.heappush(self._reserve, (float(priorities[tile]), row, tile, *entry(tile)))
 
-    def _suspect(
-        self, run: int, guesses: np.ndarray, entry: Callable[[int], tuple[Sample, Pixels | None]]
-    ) -> None:
+    def _suspect(self, run: int, guesses: np.ndarray, entry: Callable[[int], tuple[Sample, Pixels | None]]) -> None:
         tile = int(guesses.argmax())
         full = len(self._suspects) == self.plan.suspects
         rival = (
-            run
-            if run in self._suspects or not full
-            else min(self._suspects, key=lambda r: self._suspects[r][0].guess)
+            run if run in self._suspects or not full else min(self._suspects, key=lambda r: self._suspects[r][0].guess)
         )
         if guesses[tile] > (self._suspects[rival][0].guess if rival in self._suspects else 0):
             self._suspects.pop(rival, None)
@@ -118,9 +110,7 @@ class Chooser(Generic[Pixels]):
         for sample, _ in self._suspects.values():
             sample.suspect = True
         entries = [*(entry[3:] for entry in self._reserve), *self._suspects.values()]
-        waiting = list(
-            {id(sample): (sample, pixels) for sample, pixels in entries if pixels is not None}.values()
-        )
+        waiting = list({id(sample): (sample, pixels) for sample, pixels in entries if pixels is not None}.values())
         self.tally.samples += [sample for sample, _ in waiting]
         self._reserve, self._suspects = [], {}
         return waiting

@@ -23,9 +23,7 @@ class Estimate:
     variances: np.ndarray  # Of the mean, from each level.
     freedom: float
     window_totals: np.ndarray  # Unbiased for each window, and noisy.
-    window_guesses: (
-        np.ndarray
-    )  # The mean energy that the prescreen suggests; exact where all tiles were scored.
+    window_guesses: np.ndarray  # The mean energy that the prescreen suggests; exact where all tiles were scored.
     samples: list[Sample]
 
     @property
@@ -86,9 +84,7 @@ def _calibrated(guesses: np.ndarray, totals: np.ndarray, samples: list[Sample]) 
 def _included(samples: list[Sample], plan: Plan) -> tuple[list[Sample], np.ndarray]:
     """The sample that the design calls for, with final chances. Parts of a title each score a few tiles more."""
     guide, draw, chance, suspicion = (
-        np.array([(s.size * s.guess, s.draw, s.chance, s.guess * s.suspect) for s in samples])
-        .reshape(-1, 4)
-        .T
+        np.array([(s.size * s.guess, s.draw, s.chance, s.guess * s.suspect) for s in samples]).reshape(-1, 4).T
     )
     if plan.reserve:
         # Priority sampling: the reserve holds the highest guide / draw, and the next one sets their chances.
@@ -103,9 +99,7 @@ def _included(samples: list[Sample], plan: Plan) -> tuple[list[Sample], np.ndarr
     return [sample for sample, keep in zip(samples, kept, strict=True) if keep], chance[kept].clip(max=1)
 
 
-def _regress(
-    x: np.ndarray, y: np.ndarray, chance: np.ndarray, population: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _regress(x: np.ndarray, y: np.ndarray, chance: np.ndarray, population: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Slopes, and each sampled tile's part in the total's error."""
     slopes, sampled = np.zeros(3), chance < 1
     unseen = population - x[~sampled].sum(0)

@@ -23,7 +23,7 @@ def stratified_draws(ranks: np.ndarray, key: tuple[int, ...]) -> np.ndarray:
     This is the bit-reversed rank under Owen's scrambling, by Laine and Karras's hash. Unlike a fixed stride, it
     cannot lock onto a GOP.
     """
-    bits = ranks.astype(np.uint32).byteswap()
+    bits: np.ndarray = ranks.astype(np.uint32).byteswap()
     for shift, mask in ((4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555)):
         bits = (bits >> shift) & mask | (bits & mask) << shift
     words = np.random.SeedSequence(key).generate_state(2 * len(_MIXERS) + 1)
@@ -44,9 +44,7 @@ class Plan:
     seed: int
     reserve: int  # Further tiles, drawn in proportion to the prescreen.
     suspects: int
-    goal: float | None = (
-        None  # If set, a pass that is heading for a wider interval samples the rest more densely.
-    )
+    goal: float | None = None  # If set, a pass that is heading for a wider interval samples the rest more densely.
     certain_above: float = math.inf  # A tile's chance is at least its prescreen value over this.
 
     @classmethod
@@ -68,7 +66,7 @@ class Plan:
     def enlarged(
         self, factor: float, variances: np.ndarray, counts: np.ndarray, windows: int, guide_total: float
     ) -> "Plan":
-        """About `factor` times less variance than `counts` tiles gave, with the new tiles going to the levels that vary most."""
+        """About `factor` times less variance than `counts` tiles gave; new tiles go to the levels that vary most."""
         budgets = np.maximum(np.array(self.budgets) * windows / self.windows, counts)
         if np.isfinite(variances).all() and variances.sum() > 0:
             spreads = np.sqrt(variances * budgets)

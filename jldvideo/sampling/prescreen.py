@@ -40,9 +40,7 @@ class TileMeans:
         """`edges` holds each level's tile borders, down and across, as shares of the picture."""
         down, across = ([_coverage(level[axis], shape[axis]) for level in edges] for axis in (0, 1))
         self._down, self._across = np.concatenate(down), np.concatenate(across).T
-        row_level, column_level = (
-            np.repeat(range(len(edges)), list(map(len, part))) for part in (down, across)
-        )
+        row_level, column_level = (np.repeat(range(len(edges)), list(map(len, part))) for part in (down, across))
         self._wanted = np.flatnonzero(row_level[:, None] == column_level)
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:

@@ -32,9 +32,7 @@ class Tally:
     _windows: "array[float]" = field(default_factory=lambda: array("d"))
     _pairs: "array[float]" = field(default_factory=lambda: array("d"))
 
-    def add_window(
-        self, pairs: list[tuple[int, int, float, float]], duration: float, totals: np.ndarray
-    ) -> int:
+    def add_window(self, pairs: list[tuple[int, int, float, float]], duration: float, totals: np.ndarray) -> int:
         """Returns the window's row.
 
         `pairs` are the reference and encode indices and times of the frames that it counts. `totals` holds, for

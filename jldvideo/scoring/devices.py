@@ -12,9 +12,7 @@ def choose_device(name: str) -> torch.device:
     if name != "cpu" and (kind != "cuda" or not (number or "0").isdecimal()):
         raise SetupError(f"device {name!r} is not one of auto, cpu, cuda, cuda:N")
     if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
-        raise SetupError(
-            f"device {name!r} is not available: torch sees {torch.cuda.device_count()} CUDA devices"
-        )
+        raise SetupError(f"device {name!r} is not available: torch sees {torch.cuda.device_count()} CUDA devices")
     return torch.device(name)
 
 

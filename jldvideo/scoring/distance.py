@@ -66,13 +66,9 @@ class Distance(nn.Module):
             pictures = [prefilter(each.flatten(0, 1)).unflatten(0, each.shape[:2]) for each in pictures]
         reference, *others = pictures
         rows, columns = (Axis(n, self.network.patch, self.variant.tile_patches) for n in reference.shape[3:])
-        streams = [
-            _tiled(each, rows, columns) for each in (reference, *(other - reference for other in others))
-        ]
+        streams = [_tiled(each, rows, columns) for each in (reference, *(other - reference for other in others))]
         at_once = self._tiles_at_once(streams)
-        batches = [
-            self._read(list(batch)) for batch in zip(*(s.split(at_once) for s in streams), strict=True)
-        ]
+        batches = [self._read(list(batch)) for batch in zip(*(s.split(at_once) for s in streams), strict=True)]
         results = []
         for parts in zip(*batches, strict=True):
             energies, terms = (torch.cat(each) for each in zip(*parts, strict=True))
@@ -83,9 +79,7 @@ class Distance(nn.Module):
         tiles, tokens = streams[0], _CPU_TOKENS
         if tiles.is_cuda:
             free = torch.cuda.mem_get_info(tiles.device)[0] + torch.cuda.memory_reserved(tiles.device)
-            tokens = min(
-                _GPU_TOKENS, free // (2 * _GPU_BYTES_PER_FEATURE * self.network.width * len(streams))
-            )
+            tokens = min(_GPU_TOKENS, free // (2 * _GPU_BYTES_PER_FEATURE * self.network.width * len(streams)))
         return max(1, tokens // int(np.prod(self.network.grid(tiles))))
 
     def _read(self, pixels: Carried) -> list[tuple[Tensor, Tensor]]:
@@ -96,17 +90,14 @@ class Distance(nn.Module):
             last = network.blocks[-1]
             assert isinstance(last, FoldedBlock)
             tokens, hidden = last.before_contraction(network.run(tokens, stop=-1))
-            moves = [
-                t @ self.basis + h @ self.read_hidden for t, h in zip(tokens[1:], hidden[1:], strict=True)
-            ]
+            moves = [t @ self.basis + h @ self.read_hidden for t, h in zip(tokens[1:], hidden[1:], strict=True)]
         else:
             tokens = network.run(tokens, stop=self.block)
             moves = [difference @ self.basis for difference in tokens[1:]]
         if self.variant.output_term:
             first, *differences = network.run(tokens, start=self.block)
             outputs = [
-                functional.normalize(network.encoder.output(t))
-                for t in (first, *(first + d for d in differences))
+                functional.normalize(network.encoder.output(t)) for t in (first, *(first + d for d in differences))
             ]
             # Equal to (1 - cos) / 2, and exactly 0 for equal pictures.
             terms = [(output - outputs[0]).square().sum(1) / 4 for output in outputs[1:]]
@@ -123,9 +114,7 @@ def _basis(lens: Lens, variant: Variant, full_matrix: bool) -> np.ndarray:
         return basis.copy()
     # d^2 = h' M h, scaled so that the lens's own directions weigh 1 on average.
     values, vectors = np.linalg.eigh(lens.sensitivity.astype(np.float64))
-    return (vectors * np.sqrt(values.clip(min=0) / lens.eigenvalues[: basis.shape[1]].mean())).astype(
-        np.float32
-    )
+    return (vectors * np.sqrt(values.clip(min=0) / lens.eigenvalues[: basis.shape[1]].mean())).astype(np.float32)
 
 
 def _tiled(pictures: Tensor, rows: Axis, columns: Axis) -> Tensor:
@@ -143,8 +132,6 @@ def _untiled(energies: Tensor, rows: Axis, columns: Axis) -> Tensor:
     joined = tiles.permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3)
     for dimension, axis in ((2, rows), (3, columns)):
         if repeated := axis.per_tile - int(axis.owned[-1]):
-            before, _, after = joined.split(
-                [int(axis.owned_from[-1]), repeated, int(axis.owned[-1])], dimension
-            )
+            before, _, after = joined.split([int(axis.owned_from[-1]), repeated, int(axis.owned[-1])], dimension)
             joined = torch.cat([before, after], dimension)
     return joined

@@ -1,6 +1,7 @@
 """JLD as a differentiable PyTorch module."""
 
 import os
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +14,11 @@ from jldvideo.media.cut import mirrored
 from jldvideo.media.tiles import Level, levels_of
 from jldvideo.scoring.distance import Distance
 
-_REDUCTIONS = {"none": lambda values: values, "mean": torch.mean, "sum": torch.sum}
+_REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "none": lambda values: values,
+    "mean": torch.mean,
+    "sum": torch.sum,
+}
 
 
 class JLD(nn.Module):
@@ -39,9 +44,7 @@ class JLD(nn.Module):
         found, _ = find_lens(os.fspath(lens), variant)
         self.variant = variant_for(found, variant, still=True)
         self.reduction = reduction
-        self.distance = Distance(
-            found, self.variant, os.fspath(weights) if weights else None, full_matrix=full_matrix
-        )
+        self.distance = Distance(found, self.variant, os.fspath(weights) if weights else None, full_matrix=full_matrix)
 
     def forward(self, reference: Tensor, distorted: Tensor) -> Tensor:
         """One distance for each item of the batch, unless `reduction` is `mean` or `sum`."""
@@ -69,9 +72,7 @@ class JLD(nn.Module):
         )
         # Autocast would round the pictures before their difference is taken.
         with torch.autocast(reference.device.type, enabled=False):
-            return [
-                (level, *self._over_time([self._reduced(clip, level) for clip in clips])) for level in levels
-            ]
+            return [(level, *self._over_time([self._reduced(clip, level) for clip in clips])) for level in levels]
 
     def _reduced(self, clip: Tensor, level: Level) -> Tensor:
         pixels = functional.avg_pool2d(clip.flatten(0, 1), level.reduction).unflatten(0, clip.shape[:2])

@@ -23,9 +23,7 @@ _thread_setting = threading.Lock()
 
 
 class Scorer:
-    def __init__(
-        self, lens: Lens, variant: Variant, weights: str | None, device: str, precision: str
-    ) -> None:
+    def __init__(self, lens: Lens, variant: Variant, weights: str | None, device: str, precision: str) -> None:
         self.device = choose_device(device)
         dtype = choose_precision(precision, self.device)
         self.precision = str(dtype).removeprefix("torch.")
@@ -33,9 +31,7 @@ class Scorer:
         on_gpu = self.device.type == "cuda"
         # Of all streams together, as displayed.
         self.batch_pixels = (
-            min(_GPU_PIXELS, torch.cuda.mem_get_info(self.device)[0] // _GPU_BYTES_PER_PIXEL)
-            if on_gpu
-            else _CPU_PIXELS
+            min(_GPU_PIXELS, torch.cuda.mem_get_info(self.device)[0] // _GPU_BYTES_PER_PIXEL) if on_gpu else _CPU_PIXELS
         )
         # On a GPU, one batch computes while the next is uploaded; more would only take memory.
         self.turn = threading.Semaphore(2) if on_gpu else nullcontext()
@@ -52,21 +48,14 @@ class Scorer:
         return torch.cat([render([cut], self.device) for cut in cuts])  # The size changes within a window.
 
     @torch.inference_mode()
-    def frames(
-        self, batch: Sequence[Sequence[Cuts]], planes: Sequence[Planes] | None = None
-    ) -> list[np.ndarray]:
+    def frames(self, batch: Sequence[Sequence[Cuts]], planes: Sequence[Planes] | None = None) -> list[np.ndarray]:
         """For the whole levels of frames of one kind: maps as above, for each level."""
         planes = planes or self.uploaded(batch)
         maps = []
         for level in zip(*batch, strict=True):
             streams = ([cuts[0] for cuts in stream] for stream in zip(*level, strict=True))
             maps.append(
-                self._maps(
-                    [
-                        render(cuts, self.device, own)[:, None]
-                        for cuts, own in zip(streams, planes, strict=True)
-                    ]
-                )
+                self._maps([render(cuts, self.device, own)[:, None] for cuts, own in zip(streams, planes, strict=True)])
             )
         return maps
 

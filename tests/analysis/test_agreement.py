@@ -27,6 +27,4 @@ def test_within_source_ignores_differences_between_sources():
     sources, level = np.repeat(range(4), 5), np.tile(np.arange(5.0), 4)
     metrics = {"shifted": level + np.array([30, 0, 20, 10])[sources]}
     assert agreement(metrics, level, sources)["metrics"]["shifted"]["srcc"] < 0.5
-    assert agreement(metrics, level, sources, within_source=True)["metrics"]["shifted"][
-        "srcc"
-    ] == pytest.approx(1)
+    assert agreement(metrics, level, sources, within_source=True)["metrics"]["shifted"]["srcc"] == pytest.approx(1)

@@ -11,12 +11,8 @@ from jldvideo.analysis.curves import Point, bd_rate, guessed, hull
 @given(st.integers(0, 10_000))
 def test_bd_rate_agrees_with_the_bjontegaard_package(seed):
     random = np.random.default_rng(seed)
-    sides = [
-        (np.cumsum(random.uniform(100, 900, n)), 60 + np.cumsum(random.uniform(2, 7, n))) for n in (4, 6)
-    ]
-    expected = bjontegaard.bd_rate(
-        *sides[0], *sides[1], method="pchip", require_matching_points=False, min_overlap=0
-    )
+    sides = [(np.cumsum(random.uniform(100, 900, n)), 60 + np.cumsum(random.uniform(2, 7, n))) for n in (4, 6)]
+    expected = bjontegaard.bd_rate(*sides[0], *sides[1], method="pchip", require_matching_points=False, min_overlap=0)
     curves = [[Point(kbps, 106 - vmaf) for kbps, vmaf in zip(*side, strict=True)] for side in sides]
     assert 100 * bd_rate(*curves) == pytest.approx(expected, abs=1e-6)
 
@@ -43,6 +39,5 @@ def test_guesses_follow_an_exponential_curve():
         return Point(2000 * 2 ** ((23 - crf) / 6), 0.04 * 2 ** ((crf - 23) / 9), (1, 1), crf)
 
     assert np.allclose(
-        [p[:2] for p in guessed([true(23), true(32)], [15, 28, 40], 9)],
-        [true(crf)[:2] for crf in (15, 28, 40)],
+        [p[:2] for p in guessed([true(23), true(32)], [15, 28, 40], 9)], [true(crf)[:2] for crf in (15, 28, 40)]
     )

@@ -56,9 +56,7 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_stops_cleanly(long_source, long
     # A shell ignores Ctrl-C for what it runs in the background, and children inherit that.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     env = os.environ | {"TERM": "xterm"}
-    with subprocess.Popen(
-        command, stderr=theirs, stdout=subprocess.PIPE, env=env, preexec_fn=heed
-    ) as process:
+    with subprocess.Popen(command, stderr=theirs, stdout=subprocess.PIPE, env=env, preexec_fn=heed) as process:
         os.close(theirs)
         seen = b""
         while b"Scoring" not in seen:
@@ -78,9 +76,7 @@ def test_an_output_never_replaces_an_input(source, tmp_path):
 @pytest.mark.parametrize("space_time", [False, True])
 def test_heat_maps_are_brightest_at_the_damage(space_time, source, video_lens, tmp_path):
     reference = filtered(source, "trim=end_frame=19", tmp_path / "reference.mp4")
-    damaged = filtered(
-        reference, "drawbox=160:40:24:24:white:fill:enable='eq(n,17)'", tmp_path / "damaged.mp4"
-    )
+    damaged = filtered(reference, "drawbox=160:40:24:24:white:fill:enable='eq(n,17)'", tmp_path / "damaged.mp4")
     lens = ["--lens", video_lens] if space_time else []
     for name in ("map.png", "map.mp4"):
         assert cli("score", reference, damaged, "--map", tmp_path / name, *lens).returncode == 0

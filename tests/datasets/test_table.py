@@ -32,7 +32,7 @@ def expected(folder):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "sep=;\nReference;Distorted;MOS\na.mp4;b, é.mp4;4,5\na.mp4;sub\\c.mp4;1,25\n",
-        "Night encodes, week 3\n\n mos \tDISTORTED\treference\t\n4.5\tb, é.mp4\t a.mp4 \t\n\t\t\t\n1.25\tsub/c.mp4\ta.mp4\t",
+        "Week 3, all\n\n mos \tDISTORTED\treference\t\n4.5\tb, é.mp4\t a.mp4 \t\n\t\t\t\n1.25\tsub/c.mp4\ta.mp4\t",
         CLEAN.replace("4.5\n", "4.5\n,,\nreference,distorted,mos\n"),
     ],
 )

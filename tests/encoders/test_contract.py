@@ -25,9 +25,7 @@ def random_pixels(network, batch=2):
 
 
 def test_every_family_in_the_table_is_under_contract():
-    assert {encoder.__name__.lower() for encoder in ENCODERS.values()} == {
-        name.split("-")[0] for name in FAMILIES
-    }
+    assert {encoder.__name__.lower() for encoder in ENCODERS.values()} == {name.split("-")[0] for name in FAMILIES}
 
 
 def test_each_block_and_the_output_match_transformers(saved):
@@ -77,21 +75,15 @@ def test_the_published_vit():
     name = "google/vit-base-patch16-224"
     network = Network(Checkpoint(name))
     pixels = random_pixels(network, batch=1)
-    states, output = run_by_transformers(
-        "vit", transformers.ViTForImageClassification.from_pretrained(name), pixels
-    )
-    torch.testing.assert_close(
-        network.run(network.embed([pixels]), stop=1)[0], states[1], atol=1e-4, rtol=1e-4
-    )
+    states, output = run_by_transformers("vit", transformers.ViTForImageClassification.from_pretrained(name), pixels)
+    torch.testing.assert_close(network.run(network.embed([pixels]), stop=1)[0], states[1], atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(
         network.encoder.output(network.run(network.embed([pixels]))[0]), output, atol=1e-3, rtol=0
     )
 
 
 def test_an_unknown_family(source, tmp_path):
-    transformers.ResNetModel(transformers.ResNetConfig(depths=[1], hidden_sizes=[8])).save_pretrained(
-        tmp_path
-    )
+    transformers.ResNetModel(transformers.ResNetConfig(depths=[1], hidden_sizes=[8])).save_pretrained(tmp_path)
     with pytest.raises(JldError, match="'resnet' is not one of dinov2, vit"):
         jldvideo.fit(source, tmp_path)
 

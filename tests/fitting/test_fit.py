@@ -24,14 +24,11 @@ def test_probes_converge_to_the_exact_jacobian_product(tmp_path):
             tokens = layer(tokens)
         return model.layernorm(tokens)[0, 0]
 
-    jacobian = torch.autograd.functional.jacobian(rest, network.run(network.embed([pixels]), stop=1)[0])[
-        :, 0, 1:
-    ]
+    jacobian = torch.autograd.functional.jacobian(rest, network.run(network.embed([pixels]), stop=1)[0])[:, 0, 1:]
     exact = torch.einsum("oti,otj->ij", jacobian, jacobian).double() / 4
     crops, generator = pixels.expand(64, -1, -1, -1, -1), torch.Generator().manual_seed(0)
     few, many = (
-        float((probe(network, crops, 1, count, generator) - exact).norm() / exact.norm())
-        for count in (1, 256)
+        float((probe(network, crops, 1, count, generator) - exact).norm() / exact.norm()) for count in (1, 256)
     )
     assert many < 0.04 and many < few / 4
 

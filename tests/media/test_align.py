@@ -35,9 +35,7 @@ def small(media):
     def shrink(name):
         target = media / f"small_{name}.mp4"
         return (
-            target
-            if target.exists()
-            else filtered(real(f"clips/{name}"), "scale=640:360", target, f"{X264} -crf 12")
+            target if target.exists() else filtered(real(f"clips/{name}"), "scale=640:360", target, f"{X264} -crf 12")
         )
 
     return shrink
@@ -46,9 +44,7 @@ def small(media):
 @pytest.mark.parametrize("name", CLIPS)
 @pytest.mark.parametrize("crf", [18, 32, 45])
 def test_a_plain_encode_has_no_slip(name, crf, small, tmp_path):
-    pairing, _, track = pair_up(
-        small(name), ffmpeg(small(name), f"{X264} -crf {crf}", tmp_path / "plain.mp4")
-    )
+    pairing, _, track = pair_up(small(name), ffmpeg(small(name), f"{X264} -crf {crf}", tmp_path / "plain.mp4"))
     assert pairing.reference_of.tolist() == list(range(len(track)))
 
 
@@ -60,9 +56,7 @@ def test_random_slips_are_recovered(seed, small, tmp_path):
     count = len(pair_up(source, source)[2])
     offset = int(random.integers(-count // 5, count // 5))
     first = max(offset, 0)
-    drop, repeat = random.permutation(
-        [first + (count - first) * part // 3 + random.integers(-4, 5) for part in (1, 2)]
-    )
+    drop, repeat = random.permutation([first + (count - first) * part // 3 + random.integers(-4, 5) for part in (1, 2)])
     dropped, copies = list(range(drop, drop + random.integers(0, 4))), int(random.integers(0, 4))
     truth = [frame for frame in range(first, count) if frame not in dropped]
     at = truth.index(repeat)
@@ -77,24 +71,16 @@ def test_random_slips_are_recovered(seed, small, tmp_path):
 
     pairing, alignment, track = pair_up(source, encode)
 
-    assert (alignment.offset, len(alignment.dropped), len(alignment.inserted)) == (
-        offset,
-        len(dropped),
-        copies,
-    )
+    assert (alignment.offset, len(alignment.dropped), len(alignment.inserted)) == (offset, len(dropped), copies)
     # Some clips repeat every fifth frame, and copies of one picture are interchangeable.
-    found, true = (
-        track.signatures(frames[frames >= 0]) for frames in (pairing.reference_of, np.array(truth))
-    )
+    found, true = (track.signatures(frames[frames >= 0]) for frames in (pairing.reference_of, np.array(truth)))
     assert np.square(found - true).mean(1).max() < 1e-5
 
 
 @pytest.mark.parametrize("name", CLIPS)
 def test_a_freeze_is_never_aligned_away(name, small, tmp_path):
     source = small(name)
-    frozen = ffmpeg(
-        source, f"-i {source} -lavfi freezeframes=20:44:19 {X264} -crf 24", tmp_path / "frozen.mp4"
-    )
+    frozen = ffmpeg(source, f"-i {source} -lavfi freezeframes=20:44:19 {X264} -crf 24", tmp_path / "frozen.mp4")
     pairing, _, track = pair_up(source, frozen)
     assert pairing.reference_of.tolist() == list(range(len(track)))
 
@@ -112,12 +98,8 @@ def test_a_freeze_is_never_aligned_away(name, small, tmp_path):
     ids=["still", "still-fading", "repetitive", "fading", "ghosting"],
 )
 def test_scenes_that_invite_false_slips(scene, damage, crf, small, tmp_path):
-    source = filtered(
-        small("dog_walk_720p.mp4"), f"{scene},{RETIME}", tmp_path / "source.mp4", f"{X264} -crf 10"
-    )
-    pairing, _, track = pair_up(
-        source, filtered(source, damage, tmp_path / "encode.mp4", f"{X264} -crf {crf}")
-    )
+    source = filtered(small("dog_walk_720p.mp4"), f"{scene},{RETIME}", tmp_path / "source.mp4", f"{X264} -crf 10")
+    pairing, _, track = pair_up(source, filtered(source, damage, tmp_path / "encode.mp4", f"{X264} -crf {crf}"))
     assert pairing.reference_of.tolist() == list(range(len(track)))
 
 
@@ -129,7 +111,5 @@ def test_a_logo_does_not_hide_an_offset(small, tmp_path):
 
 def test_slips_may_add_up_past_the_reach_of_one_search(long_source, tmp_path):
     steps = f"select='not(between(n,400,509)+between(n,1000,1109))',{RETIME}"
-    _, alignment, _ = pair_up(
-        long_source, filtered(long_source, steps, tmp_path / "cuts.mp4", f"{X264} -crf 23")
-    )
+    _, alignment, _ = pair_up(long_source, filtered(long_source, steps, tmp_path / "cuts.mp4", f"{X264} -crf 23"))
     assert alignment.dropped == [*range(400, 510), *range(1000, 1110)]

@@ -20,27 +20,21 @@ UNTAGGED = "setparams=colorspace=unknown:color_primaries=unknown:color_trc=unkno
 def rendered(path, region=None, copy=False):
     view = View.of(open_source(path, "", "", Options()))
     region = region or Region(view.size, 1, (0, view.size[1]), (0, view.size[0]))
-    return (
-        render([cut(view.first_picture(), region, copy=copy)], torch.device("cpu"))[0]
-        .permute(1, 2, 0)
-        .numpy()
-    )
+    return render([cut(view.first_picture(), region, copy=copy)], torch.device("cpu"))[0].permute(1, 2, 0).numpy()
 
 
 @pytest.mark.parametrize("matrix", ["709", "170m", "2020_ncl"])
 @pytest.mark.parametrize("levels", ["limited", "full"])
 @pytest.mark.parametrize("layout", ["yuv444p", "yuv444p10le", "yuv444p16le"])
 def test_rgb_equals_zimgs(matrix, levels, layout, source, tmp_path):
-    path = filtered(
-        source, f"zscale=matrix={matrix}:range={levels},format={layout}", tmp_path / "a.mkv", FFV1
-    )
+    path = filtered(source, f"zscale=matrix={matrix}:range={levels},format={layout}", tmp_path / "a.mkv", FFV1)
     assert np.abs(rendered(path) - rgb_frames(path, 256, 144)[0]).max() < 2e-5
 
 
 @pytest.mark.parametrize(
     "layout",
-    ["yuv420p12le", "yuv422p", "yuv411p", "yuv440p", "yuva420p", "nv12", "p010le", "uyvy422", "yuv420p10be", "yuv444p16le",
-     "rgb24", "bgra", "gbrp10le", "rgb48be", "0rgb", "gbrpf32le"],
+    ["yuv420p12le", "yuv422p", "yuv411p", "yuv440p", "yuva420p", "nv12", "p010le", "uyvy422", "yuv420p10be",
+     "yuv444p16le", "rgb24", "bgra", "gbrp10le", "rgb48be", "0rgb", "gbrpf32le"],
 )  # fmt: skip
 def test_other_layouts_show_the_same_picture(layout, source, tmp_path):
     steps = f"scale=flags=accurate_rnd+full_chroma_int,format={layout}"

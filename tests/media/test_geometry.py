@@ -88,9 +88,7 @@ def test_a_size_change_in_mid_stream(source, tmp_path):
     (tmp_path / "joined.ts").write_bytes(first.read_bytes() + second.read_bytes())
     result = jldvideo.score(source, tmp_path / "joined.ts", exact=True)
     small = jldvideo.score(source, filtered(source, "scale=128:72", tmp_path / "small.mp4"), exact=True)
-    assert result.timeline.metrics["jld"] == pytest.approx(
-        [0] * 40 + small.timeline.metrics["jld"][40:].tolist()
-    )
+    assert result.timeline.metrics["jld"] == pytest.approx([0] * 40 + small.timeline.metrics["jld"][40:].tolist())
     assert any("changes size" in note for note in result.notes)
 
 
@@ -103,9 +101,7 @@ def test_an_odd_size(source, tmp_path):
 @pytest.mark.parametrize("scan", ["tff", "bff"])
 @pytest.mark.parametrize(("mode", "frames"), [("send_field", 120), ("send_frame", 60)])
 def test_interlaced_against_progressive(scan, mode, frames, source60, tmp_path):
-    fields = filtered(
-        source60, f"interlace={scan}:lowpass=off", tmp_path / "fields.mkv", f"-flags +ildct {LOSSLESS}"
-    )
+    fields = filtered(source60, f"interlace={scan}:lowpass=off", tmp_path / "fields.mkv", f"-flags +ildct {LOSSLESS}")
     result = jldvideo.score(fields, filtered(fields, f"bwdif={mode}", tmp_path / "smooth.mp4"))
     assert (result.jld, result.frames) == (0, frames)
     assert any("bwdif" in note for note in result.notes)

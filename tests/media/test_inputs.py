@@ -42,9 +42,7 @@ def test_cover_art_thumbnails_and_audio_are_passed_over(source, tmp_path):
     small = filtered(source, "scale=64:36", tmp_path / "small.mp4")
     streams = "-map 0:a -map 1:v -map 2:v -map 3:v -c:v copy -disposition:v:0 attached_pic"
     for name in ("all.mp4", "all.mkv"):
-        mixed = ffmpeg(
-            None, f"-f lavfi -t 5 -i sine -i {cover} -i {small} -i {source} {streams}", tmp_path / name
-        )
+        mixed = ffmpeg(None, f"-f lavfi -t 5 -i sine -i {cover} -i {small} -i {source} {streams}", tmp_path / name)
         assert jldvideo.score(source, mixed).jld == 0
 
 
@@ -64,9 +62,7 @@ def test_y4m_and_raw_yuv(source, tmp_path):
 
 
 def test_an_image_sequence(source, tmp_path):
-    pattern = ffmpeg(
-        source, "-start_number 1001 -sws_flags accurate_rnd+full_chroma_int", tmp_path / "f%04d.png"
-    )
+    pattern = ffmpeg(source, "-start_number 1001 -sws_flags accurate_rnd+full_chroma_int", tmp_path / "f%04d.png")
     result = jldvideo.score(pattern, source)
     assert result.frames == 80 and result.jld < 0.02 and result.scale == "dinov2-pyramid-v1"
     (tmp_path / "f1040.png").unlink()
@@ -100,9 +96,7 @@ def test_a_picture_with_a_color_profile_and_an_orientation(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    Image.fromarray(next(scene(1, 256, 144))).save(
-        tmp_path / "a.jpg", exif=exif, icc_profile=profile, subsampling=0
-    )
+    Image.fromarray(next(scene(1, 256, 144))).save(tmp_path / "a.jpg", exif=exif, icc_profile=profile, subsampling=0)
     ImageOps.exif_transpose(Image.open(tmp_path / "a.jpg")).save(tmp_path / "a.png", icc_profile=profile)
     assert jldvideo.score(tmp_path / "a.png", tmp_path / "a.jpg").jld < 0.02
 
@@ -216,9 +210,7 @@ def test_a_playlist_never_opens_the_network(source, tmp_path):
     with http.server.HTTPServer(("127.0.0.1", 0), Recorder) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/a.ts"
-        (tmp_path / "a.m3u8").write_text(
-            f"#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:3.2,\n{url}\n#EXT-X-ENDLIST\n"
-        )
+        (tmp_path / "a.m3u8").write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:3.2,\n{url}\n#EXT-X-ENDLIST\n")
         (tmp_path / "master.m3u8").write_text("#EXTM3U\n#EXT-X-STREAM-INF:BANDWIDTH=1\na.m3u8\n")
         (tmp_path / "list.ffconcat").write_text(f"ffconcat version 1.0\nfile '{url}'\n")
         for name, cause in (("a.m3u8", "URL"), ("list.ffconcat", "URL"), ("master.m3u8", "master")):

@@ -29,9 +29,7 @@ def test_the_container_does_not_change_the_score(name, source, encode, tmp_path)
     ids=["late", "black-lead", "held-lead", "dropped", "inserted", "both", "timestamp-gap"],
 )
 def test_slips_are_found_and_listed(steps, offset, dropped, inserted, frames, source, tmp_path):
-    result = jldvideo.score(
-        source, filtered(source, steps, tmp_path / "slip.mkv", f"-fps_mode vfr {LOSSLESS}")
-    )
+    result = jldvideo.score(source, filtered(source, steps, tmp_path / "slip.mkv", f"-fps_mode vfr {LOSSLESS}"))
     assert (result.jld, result.frames) == (0, frames)
     assert result.to_dict()["alignment"] == {"offset": offset, "dropped": dropped, "inserted": inserted}
     assert result.notes
@@ -75,9 +73,7 @@ def test_a_freeze_is_scored(source, tmp_path):
     ],
 )
 def test_each_frame_of_a_lower_rate_meets_its_own_source(steps, frames, source60, tmp_path):
-    result = jldvideo.score(
-        source60, filtered(source60, steps, tmp_path / "rate.mkv", f"-fps_mode vfr {LOSSLESS}")
-    )
+    result = jldvideo.score(source60, filtered(source60, steps, tmp_path / "rate.mkv", f"-fps_mode vfr {LOSSLESS}"))
     assert (result.jld, result.frames, result.alignment.dropped) == (0, frames, [])
     assert any("lost motion is not scored" in note for note in result.notes)
 
@@ -95,9 +91,7 @@ def test_the_same_frames_at_another_speed(source, tmp_path):
 
 
 def test_a_long_hole_in_the_timestamps_is_not_a_variable_rate(source, tmp_path):
-    holed = filtered(
-        source, "select='not(between(n,20,55))'", tmp_path / "hole.mkv", f"-fps_mode vfr {LOSSLESS}"
-    )
+    holed = filtered(source, "select='not(between(n,20,55))'", tmp_path / "hole.mkv", f"-fps_mode vfr {LOSSLESS}")
     with pytest.raises(JldError, match="--overlap"):
         jldvideo.score(source, holed)
 

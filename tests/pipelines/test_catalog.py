@@ -46,9 +46,7 @@ def stored(out):
         return 0
     with closing(sqlite3.connect(out / "jldvideo.sqlite")) as database:
         tables = database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
-        return (
-            tables and database.execute("SELECT count(*) FROM records WHERE key != 'written'").fetchone()[0]
-        )
+        return tables and database.execute("SELECT count(*) FROM records WHERE key != 'written'").fetchone()[0]
 
 
 @pytest.fixture(scope="module")
@@ -59,10 +57,7 @@ def library(media):
     for number in range(10):
         write(folder / f"{number}.mp4", scene(40, 192, 108, seed=number), crf=10)
         rows += [
-            (
-                f"{number}.mp4",
-                ffmpeg(folder / f"{number}.mp4", f"-crf {crf}", folder / f"{number}_{crf}.mp4").name,
-            )
+            (f"{number}.mp4", ffmpeg(folder / f"{number}.mp4", f"-crf {crf}", folder / f"{number}_{crf}.mp4").name)
             for crf in (24, 36)
         ]
     return manifest(folder, rows), {
@@ -92,9 +87,7 @@ def test_a_killed_client_that_listened_on_loopback_only(library, tmp_path):
             assert process.poll() is None
             time.sleep(0.02)
         family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-        addresses = {
-            c.laddr.ip for member in family for c in member.net_connections() if c.status == "LISTEN"
-        }
+        addresses = {c.laddr.ip for member in family for c in member.net_connections() if c.status == "LISTEN"}
         process.kill()
     assert addresses == {"127.0.0.1"} and stored(tmp_path) < 20
     run = cli("catalog", library[0], "--out", tmp_path)
@@ -173,16 +166,12 @@ def test_bad_crashing_and_hanging_files_become_error_rows(source, encode, client
         (encode, ""),
         ("hang.mp4", encode),
     ]
-    pairs = manifest(
-        tmp_path, [(*row, "@SUM(1)", -5) for row in rows], ("reference", "distorted", "title", "JLD")
-    )
+    pairs = manifest(tmp_path, [(*row, "@SUM(1)", -5) for row in rows], ("reference", "distorted", "title", "JLD"))
     columns = jldvideo.catalog(pairs, tmp_path / "out", client=client, stall_s=6, vmaf=True)
 
     assert columns["status"] == ["error", "ok", "error", "error", "error", "error"]
     for error, cause in zip(
-        columns["error"],
-        ["crashed", None, "not a video", "No such file", "line 6", "no progress"],
-        strict=True,
+        columns["error"], ["crashed", None, "not a video", "No such file", "line 6", "no progress"], strict=True
     ):
         assert error is cause or cause in error
     assert columns["vmaf"][1] == pytest.approx(jldvideo.score(source, encode, vmaf=True).vmaf["vmaf_v0.6.1"])
@@ -212,9 +201,7 @@ def test_an_exact_title_in_parts_equals_one_pass(
     space_time, long_source, video_lens, client, passes, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(catalog_module, "PART_FRAMES", 512)
-    reference = filtered(
-        long_source, "trim=end_frame=1100,scale=64:36", tmp_path / "reference.mp4", "-crf 10 -g 100"
-    )
+    reference = filtered(long_source, "trim=end_frame=1100,scale=64:36", tmp_path / "reference.mp4", "-crf 10 -g 100")
     encode = ffmpeg(reference, "-crf 25 -g 70 -x264-params open-gop=1", tmp_path / "encode.ts")
     slipped = filtered(reference, f"select='not(eq(n,700))',{RETIME}", tmp_path / "slipped.mp4", "-crf 20")
     options = {"exact": True, "lens": shutil.copy(video_lens, tmp_path) if space_time else "dinov2"}
@@ -232,9 +219,7 @@ def test_an_exact_title_in_parts_equals_one_pass(
 def test_a_sampled_title_in_parts_equals_score(long_source, client, passes, tmp_path):
     small = filtered(long_source, "scale=96:54", tmp_path / "small.mp4", "-crf 10")
     files = [small, ffmpeg(small, "-crf 25", tmp_path / "worse.mp4")]
-    pair = [
-        ffmpeg(path, "-c copy", tmp_path / f"long-{path.name}", before="-stream_loop 10") for path in files
-    ]
+    pair = [ffmpeg(path, "-c copy", tmp_path / f"long-{path.name}", before="-stream_loop 10") for path in files]
     columns = jldvideo.catalog(manifest(tmp_path, [pair]), tmp_path / "out", client=client, tolerance=0.05)
     assert passes() == [] and columns["frames"] == [16_500]
     assert columns["jld"][0] == pytest.approx(jldvideo.score(*pair, tolerance=0.05).jld, rel=1e-3)
@@ -296,8 +281,4 @@ def test_each_gpu_gets_one_worker(monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 3)
     assert (visible_gpus("cuda:1"), visible_gpus("cpu")) == (["5"], [])
     with local_client(visible_gpus("auto"), None) as client:
-        assert sorted(client.run(lambda: os.environ["CUDA_VISIBLE_DEVICES"]).values()) == [
-            "3",
-            "5",
-            "GPU-abc",
-        ]
+        assert sorted(client.run(lambda: os.environ["CUDA_VISIBLE_DEVICES"]).values()) == ["3", "5", "GPU-abc"]

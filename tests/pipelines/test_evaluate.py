@@ -19,8 +19,7 @@ def evaluated(*arguments):
 
 
 @pytest.mark.parametrize(
-    ("options", "pairs", "jld", "vmaf"),
-    [((), 240, 0.786, 0.611), (("--without-codec", "vp9"), 160, 0.813, 0.816)],
+    ("options", "pairs", "jld", "vmaf"), [((), 240, 0.786, 0.611), (("--without-codec", "vp9"), 160, 0.813, 0.816)]
 )
 def test_the_papers_waterloo_figures(options, pairs, jld, vmaf):
     folder = real("ratings/waterloo")
@@ -52,10 +51,7 @@ def titles(media):
         write(source := media / f"title{number}.mp4", scene(6, 192, 108, seed=number), crf=0)
         found[number] = (
             source,
-            {
-                level: ffmpeg(source, f"-crf {crf}", media / f"title{number}_{level}.mp4")
-                for level, crf in CRFS.items()
-            },
+            {level: ffmpeg(source, f"-crf {crf}", media / f"title{number}_{level}.mp4") for level, crf in CRFS.items()},
         )
     return found
 
@@ -79,12 +75,11 @@ def test_waterloo_end_to_end(titles, visit, tmp_path):
 
     command = ("waterloo", root, "--out", out, "--variant", "pyramid", "--variant", "lin")
     found = evaluated(*command)
-    assert list(found["metrics"]) == ["jld:pyramid", "jld:lin", "vmaf_v0.6.1", "psnr_y"] and list(
-        found["codecs"]
-    ) == ["H264", "HEVC"]
-    assert found["pairs"] == 12 and found["within_source"]["metrics"]["jld:pyramid"]["srcc"] == pytest.approx(
-        1
-    )
+    assert list(found["metrics"]) == ["jld:pyramid", "jld:lin", "vmaf_v0.6.1", "psnr_y"] and list(found["codecs"]) == [
+        "H264",
+        "HEVC",
+    ]
+    assert found["pairs"] == 12 and found["within_source"]["metrics"]["jld:pyramid"]["srcc"] == pytest.approx(1)
     assert visit(out / "report.html", 380).locator(".js-plotly-plot").count() == 4
     assert evaluated(out / "scores.csv")["metrics"] == found["metrics"]
     # Scores are kept, so a second run needs no model.
@@ -94,9 +89,7 @@ def test_waterloo_end_to_end(titles, visit, tmp_path):
 def test_avt_end_to_end_with_an_interrupted_download(titles, tmp_path):
     files, rows = {}, ["src,video_name,MOS,CI", "private,private_200kbps_360p_60.0fps_h264.mp4,1,0"]
     for number, (source, encodes) in titles.items():
-        files[f"src_videos/title{number}.mkv"] = ffmpeg(
-            source, "-c copy", tmp_path / f"{number}.mkv"
-        ).read_bytes()
+        files[f"src_videos/title{number}.mkv"] = ffmpeg(source, "-c copy", tmp_path / f"{number}.mkv").read_bytes()
         for level, encode in encodes.items():
             name = f"title{number}_{level}00kbps_360p_60.0fps_h264.mp4"
             files[f"test_1/segments/{name}"] = encode.read_bytes()
@@ -105,9 +98,7 @@ def test_avt_end_to_end_with_an_interrupted_download(titles, tmp_path):
     (root / "test_1").mkdir(parents=True)
     (root / "test_1/mos_ci.csv").write_text("\n".join(rows))
     for listing in ("src_videos", "test_1"):
-        (root / f"{listing}.json").write_text(
-            json.dumps([name for name in files if name.startswith(listing)])
-        )
+        (root / f"{listing}.json").write_text(json.dumps([name for name in files if name.startswith(listing)]))
     starts = []
 
     class Ranges(http.server.BaseHTTPRequestHandler):
@@ -133,12 +124,8 @@ def test_avt_end_to_end_with_an_interrupted_download(titles, tmp_path):
         assert cli("evaluate", *command).returncode == 2
         found = evaluated(*command)
         server.shutdown()
-    assert starts[:3] == [0, 1000, 0] and all(
-        (root / name).read_bytes() == data for name, data in files.items()
-    )
-    assert (
-        found["pairs"] == 12 and found["metrics"]["jld"]["srcc"] > 0.85 and "not public" in found["notes"][0]
-    )
+    assert starts[:3] == [0, 1000, 0] and all((root / name).read_bytes() == data for name, data in files.items())
+    assert found["pairs"] == 12 and found["metrics"]["jld"]["srcc"] > 0.85 and "not public" in found["notes"][0]
 
     (root / "src_videos.json").write_text('["../outside.mkv"]')
     with pytest.raises(JldError, match="outside the database"):

@@ -31,15 +31,11 @@ def built(title, media):
 
 def packets(path):
     with av.open(f"file:{path}") as container:
-        return [
-            (float(p.pts * p.time_base), p.size, p.is_keyframe) for p in container.demux(video=0) if p.size
-        ]
+        return [(float(p.pts * p.time_base), p.size, p.is_keyframe) for p in container.demux(video=0) if p.size]
 
 
 def variants(out):
-    return re.findall(
-        r"STREAM-INF:BANDWIDTH=(\d+),AVERAGE-BANDWIDTH=(\d+).*\n(.+)", (out / "master.m3u8").read_text()
-    )
+    return re.findall(r"STREAM-INF:BANDWIDTH=(\d+),AVERAGE-BANDWIDTH=(\d+).*\n(.+)", (out / "master.m3u8").read_text())
 
 
 def assert_plays(out, frames):
@@ -67,9 +63,7 @@ def test_rungs_rise_and_state_true_scores_and_bitrates(built, title):
     out, ladder = built
     rungs = ladder["rungs"]
     assert ladder == json.loads((out / "ladder.json").read_text()) and len(rungs) >= 4
-    assert (np.diff([r["jld"] for r in rungs]) < 0).all() and (
-        np.diff([r["bitrate_kbps"] for r in rungs]) > 0
-    ).all()
+    assert (np.diff([r["jld"] for r in rungs]) < 0).all() and (np.diff([r["bitrate_kbps"] for r in rungs]) > 0).all()
     assert max(rung["height"] for rung in rungs) == 360 and rungs[-1]["jld"] < 0.04
     for rung in rungs:
         assert rung["ci95"][0] <= jldvideo.score(title, out / rung["file"]).jld <= rung["ci95"][1]
@@ -91,9 +85,7 @@ def test_the_playlists_play_and_declare_true_bandwidths(built):
 
     assert len(variants(out)) == len(ladder["rungs"])
     for peak, average, playlist in variants(out):
-        assert [int(peak), int(average)] == pytest.approx(
-            bitrates(playlist) + bitrates("hls/audio.m3u8"), rel=0.1
-        )
+        assert [int(peak), int(average)] == pytest.approx(bitrates(playlist) + bitrates("hls/audio.m3u8"), rel=0.1)
     assert_plays(out, 96)
 
 
@@ -102,19 +94,14 @@ def test_the_audio_stays_in_step(built):
         frames = list(container.decode(video=0, audio=0))
     first_picture_s = min(frame.time for frame in frames if isinstance(frame, av.VideoFrame))
     tone = next(
-        frame
-        for frame in frames
-        if isinstance(frame, av.AudioFrame) and np.abs(frame.to_ndarray()).max() > 0.3
+        frame for frame in frames if isinstance(frame, av.AudioFrame) and np.abs(frame.to_ndarray()).max() > 0.3
     )
     assert tone.time - first_picture_s == pytest.approx(1, abs=0.03)
 
 
 def test_the_report(built, visit):
     page = visit(built[0] / "report.html", 380)
-    assert (
-        page.locator("tbody tr").count() == len(built[1]["rungs"])
-        and page.locator(".js-plotly-plot").count() == 2
-    )
+    assert page.locator("tbody tr").count() == len(built[1]["rungs"]) and page.locator(".js-plotly-plot").count() == 2
     assert "100% 'title'.mkv" in page.inner_text("h1")
 
 
@@ -124,17 +111,13 @@ def test_a_second_run_encodes_nothing_and_plans_equal_commands(built, title, tmp
     assert plan["encodes"] == 0 and [r["crf"] for r in plan["rungs"]] == [r["crf"] for r in ladder["rungs"]]
     words = shlex.split(plan["rungs"][0]["command"])
     subprocess.run([FFMPEG, "-v", "error", *words[1:]], cwd=tmp_path, check=True)
-    assert jldvideo.score(title, tmp_path / words[-1]).jld == pytest.approx(
-        ladder["rungs"][0]["jld"], rel=0.04
-    )
+    assert jldvideo.score(title, tmp_path / words[-1]).jld == pytest.approx(ladder["rungs"][0]["jld"], rel=0.04)
 
 
 def test_picking_among_renditions_made_elsewhere(built, title, tmp_path):
     files = [built[0] / rung["file"] for rung in built[1]["rungs"]]
     wasteful = filtered(title, "scale=256:144", tmp_path / "wasteful.mp4", "-crf 4")
-    (ladder,) = json_lines(
-        cli("ladder", title, *files, wasteful, "--out", tmp_path / "out", "--rungs", 3, "--json")
-    )
+    (ladder,) = json_lines(cli("ladder", title, *files, wasteful, "--out", tmp_path / "out", "--rungs", 3, "--json"))
     assert len(ladder["rungs"]) == 3 and all(
         (tmp_path / "out" / rung["file"]).resolve() in files for rung in ladder["rungs"]
     )
@@ -154,11 +137,7 @@ def test_a_killed_run_resumes(built, title, tmp_path):
 def test_a_users_file_is_never_replaced(source, tmp_path):
     (tmp_path / "report.html").write_text("mine")
     run = cli("ladder", source, "--out", tmp_path)
-    assert (
-        run.returncode == 2
-        and "report.html" in run.stderr
-        and (tmp_path / "report.html").read_text() == "mine"
-    )
+    assert run.returncode == 2 and "report.html" in run.stderr and (tmp_path / "report.html").read_text() == "mine"
 
 
 PQ = "format=yuv420p10le,setparams=colorspace=bt2020nc:color_primaries=bt2020:color_trc=smpte2084"
@@ -168,12 +147,7 @@ PQ = "format=yuv420p10le,setparams=colorspace=bt2020nc:color_primaries=bt2020:co
     ("steps", "options", "frames", "layout"),
     [
         ("trim=end_frame=25,transpose", ("--metric", "vmaf"), 25, "yuv420p"),
-        (
-            "trim=end_frame=25,format=yuv444p,scale=255:143,setsar=1",
-            ("--codec", "vp9", "--preset", "8"),
-            25,
-            "yuv420p",
-        ),
+        ("trim=end_frame=25,format=yuv444p,scale=255:143,setsar=1", ("--codec", "vp9", "--preset", "8"), 25, "yuv420p"),
         (f"trim=end_frame=60,{PQ}", ("--codec", "x265", "--preset", "ultrafast"), 60, "yuv420p10le"),
         (
             "trim=end_frame=1,loop=59:1",
@@ -192,14 +166,8 @@ def test_awkward_sources_and_other_codecs(steps, options, frames, layout, source
     assert run.stderr == ""
     with av.open(awkward) as theirs, av.open(tmp_path / "out" / ladder["rungs"][-1]["file"]) as ours:
         before, after = (next(container.decode(video=0)) for container in (theirs, ours))
-    assert (after.width, after.height, after.format.name) == (
-        before.width // 2 * 2,
-        before.height // 2 * 2,
-        layout,
-    )
-    assert all(
-        getattr(after, tag) == getattr(before, tag) for tag in ("colorspace", "color_trc", "color_primaries")
-    )
+    assert (after.width, after.height, after.format.name) == (before.width // 2 * 2, before.height // 2 * 2, layout)
+    assert all(getattr(after, tag) == getattr(before, tag) for tag in ("colorspace", "color_trc", "color_primaries"))
     for rung in ladder["rungs"]:
         assert [time_s for time_s, _, key in packets(tmp_path / "out" / rung["file"]) if key] == [0, 2][
             : 1 + (frames > 50)
@@ -209,27 +177,13 @@ def test_awkward_sources_and_other_codecs(steps, options, frames, layout, source
 
 def test_limits_on_bitrate_and_size(title, built):
     (plan,) = json_lines(
-        cli(
-            "ladder",
-            title,
-            "--out",
-            built[0],
-            "--plan",
-            "--json",
-            "--max-kbps",
-            120,
-            "--max-height",
-            234,
-            *QUICK,
-        )
+        cli("ladder", title, "--out", built[0], "--plan", "--json", "--max-kbps", 120, "--max-height", 234, *QUICK)
     )
     assert all(rung["bitrate_kbps"] <= 120 and rung["height"] <= 234 for rung in plan["rungs"])
 
 
 def test_search_finds_the_cheapest_crf_and_writes_it(title, tmp_path):
-    *probes, found = json_lines(
-        cli("search", title, "--target", 0.08, "--json", "--out", tmp_path / "out.mp4", *QUICK)
-    )
+    *probes, found = json_lines(cli("search", title, "--target", 0.08, "--json", "--out", tmp_path / "out.mp4", *QUICK))
     assert found["met"] and found["probes"] <= 5
     assert found["jld"] <= 0.08 < next(probe["jld"] for probe in probes if probe["crf"] == found["crf"] + 1)
     assert jldvideo.score(title, tmp_path / "out.mp4").jld == pytest.approx(found["jld"], rel=0.02)
@@ -255,23 +209,8 @@ def test_the_worst_seconds_ask_for_more_bits(source, tmp_path):
 def test_a_long_title_is_searched_on_stretches_and_verified_whole(long_source, tmp_path):
     slow = ffmpeg(long_source, "-c copy", tmp_path / "slow.mp4", before="-itsscale 5")
     *lines, found = json_lines(
-        cli(
-            "search",
-            slow,
-            "--target",
-            0.1,
-            "--tolerance",
-            "5%",
-            "--json",
-            "--out",
-            tmp_path / "out.mkv",
-            *QUICK,
-        )
+        cli("search", slow, "--target", 0.1, "--tolerance", "5%", "--json", "--out", tmp_path / "out.mkv", *QUICK)
     )
-    estimate = next(
-        line for line in lines if line["type"] == "probe" and abs(line["crf"] - found["crf"]) <= 1
-    )
-    assert (
-        lines[-1]["type"] == "verify" and found["jld"] <= 0.1 and len(packets(tmp_path / "out.mkv")) == 1500
-    )
+    estimate = next(line for line in lines if line["type"] == "probe" and abs(line["crf"] - found["crf"]) <= 1)
+    assert lines[-1]["type"] == "verify" and found["jld"] <= 0.1 and len(packets(tmp_path / "out.mkv")) == 1500
     assert estimate["size_bytes"] == pytest.approx((tmp_path / "out.mkv").stat().st_size, rel=0.25)

@@ -7,9 +7,7 @@ from tests.support import RETIME, ROOT, ffmpeg, filtered
 
 
 def test_a_seed_fixes_the_sample(long_source, long_encode):
-    first, again, other = (
-        jldvideo.score(long_source, long_encode, seed=seed, tolerance=0.04) for seed in (1, 1, 2)
-    )
+    first, again, other = (jldvideo.score(long_source, long_encode, seed=seed, tolerance=0.04) for seed in (1, 1, 2))
     assert first.jld == again.jld != other.jld
     assert first.tiles < 3000 and first.ci95[1] <= 1.04 * first.jld
 
@@ -31,22 +29,18 @@ def test_renditions_score_as_they_do_alone(source, encode, tmp_path):
 
 
 def test_one_bad_block_in_a_long_title_is_found_and_counted_exactly(long_source, tmp_path):
-    damaged = filtered(
-        long_source, "drawbox=150:60:24:24:white:fill:enable='eq(n,777)'", tmp_path / "block.mp4"
-    )
+    damaged = filtered(long_source, "drawbox=150:60:24:24:white:fill:enable='eq(n,777)'", tmp_path / "block.mp4")
     result = jldvideo.score(long_source, damaged)
     left, top, width, height = result.worst[0].box
     assert result.worst[0].frame == 777 and left <= 150 < left + width and top <= 60 < top + height
     one = [
-        filtered(path, f"select='eq(n,777)',{RETIME}", tmp_path / f"one-{path.name}")
-        for path in (long_source, damaged)
+        filtered(path, f"select='eq(n,777)',{RETIME}", tmp_path / f"one-{path.name}") for path in (long_source, damaged)
     ]
     assert result.jld == pytest.approx(jldvideo.score(*one, exact=True).jld / 1500**0.5, rel=0.01)
 
 
 @pytest.mark.parametrize(
-    ("name", "arguments"),
-    [("a.mp4", "-g 30"), ("a.ts", "-g 48 -x264-params open-gop=1"), ("a.mkv", "-g 30 -r 12.5")],
+    ("name", "arguments"), [("a.mp4", "-g 30"), ("a.ts", "-g 48 -x264-params open-gop=1"), ("a.mkv", "-g 30 -r 12.5")]
 )
 def test_skimming_sees_the_right_frames(name, arguments, long_source, tmp_path):
     every = "framestep=2" if "-r" in arguments else "null"
@@ -59,10 +53,7 @@ def test_skimming_sees_the_right_frames(name, arguments, long_source, tmp_path):
 
 def test_skimming_a_slipped_encode_reads_it_all(long_source, long_encode, tmp_path):
     slipped = filtered(
-        long_encode,
-        f"select='not(eq(n,1000))',{RETIME}",
-        tmp_path / "slip.mp4",
-        "-crf 20 -g 30 -preset veryfast",
+        long_encode, f"select='not(eq(n,1000))',{RETIME}", tmp_path / "slip.mp4", "-crf 20 -g 30 -preset veryfast"
     )
     result = jldvideo.score(long_source, slipped, skim=True, tolerance=0.1)
     assert result.alignment.dropped == [1000] and "do not confirm" in result.notes[0]

@@ -17,9 +17,7 @@ HOSTILE = "<img src=x onerror=alert(1)>&amp;<b>'\".mp4"
 def test_the_report_in_a_browser(width, source, encode, visit, tmp_path):
     named = shutil.copy(encode, tmp_path / HOSTILE)
     better = ffmpeg(source, "-crf 18", tmp_path / "better.mp4")
-    results = json_lines(
-        cli("score", source, named, better, "--vmaf", "--json", "--report", tmp_path / "report.html")
-    )
+    results = json_lines(cli("score", source, named, better, "--vmaf", "--json", "--report", tmp_path / "report.html"))
     page = visit(tmp_path / "report.html", width)
 
     assert page.inner_text("h1") == "better.mp4 is closest to the source"
@@ -28,9 +26,7 @@ def test_the_report_in_a_browser(width, source, encode, visit, tmp_path):
     assert page.locator(".legendtext").nth(1).text_content() == HOSTILE
 
     page.locator(".wipe input").first.fill("20")
-    assert "20%" in page.locator(".wipe img + img").first.evaluate(
-        "image => getComputedStyle(image).clipPath"
-    )
+    assert "20%" in page.locator(".wipe img + img").first.evaluate("image => getComputedStyle(image).clipPath")
 
     page.locator("#timeline").scroll_into_view_if_needed()
     plot = page.locator("#timeline .nsewdrag").first.bounding_box()
@@ -59,7 +55,4 @@ def test_two_hours_fit_in_15_mb_and_keep_their_peaks(source, encode):
     exhibit = Exhibit.of("", 0, 0, None, tuple(noise), random.random((1080, 1920)), 1)
     page = score_page([(result, [exhibit] * 6)], [])
     assert len(page.encode()) < 15e6 and "0.9876" in page
-    assert (disagreements(result)[0].title, int(disagreements(result)[0].time_s)) == (
-        "JLD is harsher than VMAF",
-        5000,
-    )
+    assert (disagreements(result)[0].title, int(disagreements(result)[0].time_s)) == ("JLD is harsher than VMAF", 5000)

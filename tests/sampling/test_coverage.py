@@ -42,9 +42,7 @@ class Table:
 
     def fill(self, samples, frames):
         for sample in samples:
-            sample.energy = self.energies[sample.level][
-                frames[sample.window] % len(self.guesses), sample.tile
-            ]
+            sample.energy = self.energies[sample.level][frames[sample.window] % len(self.guesses), sample.tile]
 
 
 def measure(reference, distorted):
@@ -66,8 +64,7 @@ def measure(reference, distorted):
 
         sweep([Lane(match, False, [Everything()])], orders, lambda done: None)
     energies = [
-        np.array([level.tile_means(maps[n, f][0]) for f in range(len(guesses))])
-        for n, level in enumerate(levels)
+        np.array([level.tile_means(maps[n, f][0]) for f in range(len(guesses))]) for n, level in enumerate(levels)
     ]
     return Table(orders.layout, np.array(guesses, float), energies)
 
@@ -93,10 +90,7 @@ def replay(table, seed, goal=0.02):
 def clips(media):
     size = "scale=640:360,setsar=1,settb=1/25,setpts=N"
     plain = filtered(
-        real("clips/football_juggle_720p.mp4"),
-        f"{size},trim=end_frame=120",
-        media / "plain.mp4",
-        "-r 25 -crf 10",
+        real("clips/football_juggle_720p.mp4"), f"{size},trim=end_frame=120", media / "plain.mp4", "-r 25 -crf 10"
     )
     graph = "".join(f"[{i}:v]trim=end_frame=16,{size},format=yuv420p[v{i}];" for i in range(8))
     graph += "".join(f"[v{i}]" for i in range(8)) + "concat=8,settb=1/25,setpts=N"
@@ -132,25 +126,16 @@ def test_the_interval_of_a_skim_holds_the_exact_score(name, clips):
     weights, covered = table.layout.weights, []
     available = 173 * len(table.guesses) // STRETCH_FRAMES  # The clip, looped for a quarter of an hour.
     for seed in SEEDS:
-        chooser, frames, seen, count = (
-            Chooser(stretch_plan(table.layout, available, seed)),
-            [],
-            [],
-            FIRST_STRETCHES,
-        )
+        chooser, frames, seen, count = (Chooser(stretch_plan(table.layout, available, seed)), [], [], FIRST_STRETCHES)
         while True:
             chosen = choose_stretches(available, count, seed)
             for frame in (
-                (np.setdiff1d(chosen, seen)[:, None] * STRETCH_FRAMES + np.arange(STRETCH_FRAMES))
-                .astype(int)
-                .ravel()
+                (np.setdiff1d(chosen, seen)[:, None] * STRETCH_FRAMES + np.arange(STRETCH_FRAMES)).astype(int).ravel()
             ):
                 frames.append(frame)
                 guesses = table.guesses[frame % len(table.guesses)]
                 table.fill(chooser.choose(frame, [(frame, frame, 0, 0)], 1.0, guesses, None), frames)
-            found = over_stretches(
-                estimate(chooser.tally, chooser.plan, weights), chooser.tally, STRETCH_FRAMES
-            )
+            found = over_stretches(estimate(chooser.tally, chooser.plan, weights), chooser.tally, STRETCH_FRAMES)
             if found.excess(0.05 if name == "plain" else 0.15) <= 1:
                 break
             seen, count = chosen, 2 * count

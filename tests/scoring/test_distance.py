@@ -32,8 +32,7 @@ def plain_prefilter(rgb):
     red, green, blue = np.moveaxis(rgb, -1, 0)
     luma = 0.299 * red + 0.587 * green + 0.114 * blue
     cb, cr = (
-        ndimage.gaussian_filter(c, 2, mode="mirror", radius=6)
-        for c in (0.564 * (blue - luma), 0.713 * (red - luma))
+        ndimage.gaussian_filter(c, 2, mode="mirror", radius=6) for c in (0.564 * (blue - luma), 0.713 * (red - luma))
     )
     return np.stack([luma + 1.403 * cr, luma - 0.344 * cb - 0.714 * cr, luma + 1.773 * cb], -1).clip(0, 1)
 
@@ -49,9 +48,7 @@ def plain_tokens():
         planes = table[:, 1:].reshape(1, 37, 37, -1).permute(0, 3, 1, 2)
         resized = torch.nn.functional.interpolate(planes, grid, mode="bicubic", antialias=True).flatten(2).mT
         model.embeddings.interpolate_pos_encoding = lambda *_: torch.cat([table[:, :1], resized], 1)
-        pixels = (
-            torch.tensor((rgb - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float().permute(2, 0, 1)[None]
-        )
+        pixels = torch.tensor((rgb - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float().permute(2, 0, 1)[None]
         return model(pixels, output_hidden_states=True).hidden_states[block][0, 1:].reshape(*grid, -1).numpy()
 
     return tokens
@@ -66,9 +63,7 @@ def plain_energy(tokens, pictures, basis, block, tile=10_000):
         for column in range(0, columns, tile):
             r, c = max(min(row, rows - tile), 0), max(min(column, columns - tile), 0)
             x, y = (tokens(p[r * 14 : (r + tile) * 14, c * 14 : (c + tile) * 14], block) for p in pictures)
-            energy[row : r + tile, column : c + tile] = np.square((x - y) @ basis).sum(-1)[
-                row - r :, column - c :
-            ]
+            energy[row : r + tile, column : c + tile] = np.square((x - y) @ basis).sum(-1)[row - r :, column - c :]
     return energy.mean()
 
 
@@ -102,9 +97,7 @@ def test_identical_input_gives_exactly_zero(variant, source, tmp_path):
     short = filtered(source, "trim=end_frame=4", tmp_path / "short.mp4")
     picture = ffmpeg(source, "-frames:v 1", tmp_path / "picture.png")
     assert (
-        jldvideo.score(short, short, variant=variant).jld
-        == jldvideo.score(picture, picture, variant=variant).jld
-        == 0
+        jldvideo.score(short, short, variant=variant).jld == jldvideo.score(picture, picture, variant=variant).jld == 0
     )
 
 
@@ -112,8 +105,7 @@ def test_identical_input_gives_exactly_zero(variant, source, tmp_path):
 def test_scores_rise_with_crf(name, tmp_path):
     reference = filtered(real(f"clips/{name}"), "trim=end_frame=20", tmp_path / "reference.mp4")
     encodes = [
-        ffmpeg(reference, f"-preset veryfast -crf {crf}", tmp_path / f"{crf}.mp4")
-        for crf in (16, 23, 30, 37, 45)
+        ffmpeg(reference, f"-preset veryfast -crf {crf}", tmp_path / f"{crf}.mp4") for crf in (16, 23, 30, 37, 45)
     ]
     results = jldvideo.score_renditions(reference, encodes, tolerance=0.04)
     assert all(a.ci95[1] < b.ci95[0] for a, b in zip(results, results[1:], strict=False))  # noqa: RUF007

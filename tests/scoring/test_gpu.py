@@ -21,10 +21,7 @@ def test_batches_of_a_gpus_size_give_the_same_scores(exact, source, encode, tmp_
 
     def scores():
         scorer.shared_scorer.cache_clear()
-        return [
-            result.jld
-            for result in jldvideo.score_renditions(source, encodes, exact=exact, precision="float32")
-        ]
+        return [result.jld for result in jldvideo.score_renditions(source, encodes, exact=exact, precision="float32")]
 
     small = scores()
     monkeypatch.setattr(scorer, "_CPU_PIXELS", 2**22)

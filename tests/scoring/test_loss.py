@@ -19,9 +19,7 @@ def test_the_module_agrees_with_score(variant, pair):
     loss, (clean, noisy) = JLD(variant), pair
     expected = [jldvideo.score(x, y, variant=variant).jld for x, y in zip(clean, noisy, strict=True)]
     assert loss(clean, noisy).tolist() == pytest.approx(expected, rel=1e-3)
-    assert float(loss(clean[None], noisy[None])) == pytest.approx(
-        np.sqrt(np.mean(np.square(expected))), rel=1e-3
-    )
+    assert float(loss(clean[None], noisy[None])) == pytest.approx(np.sqrt(np.mean(np.square(expected))), rel=1e-3)
 
 
 @pytest.mark.parametrize("variant", ["pyramid", "full", "lin"])
@@ -65,9 +63,7 @@ def test_the_full_matrix_sees_an_error_that_the_lens_misses(pair):
     plain, whole = JLD("lin"), JLD("lin", full_matrix=True)
     clean = 0.25 + pair[0][:1, :, :28, :28] / 2
     # `lin` is linear, so a grey pattern in the null space of its 64 filters is hidden from it exactly.
-    hessian = torch.autograd.functional.jacobian(
-        lambda e: plain.distance.network.project([e, e])[1], torch.zeros(588)
-    )
+    hessian = torch.autograd.functional.jacobian(lambda e: plain.distance.network.project([e, e])[1], torch.zeros(588))
     filters = (plain.distance.basis.T @ hessian).unflatten(1, (3, 196)).sum(1)
     noise = torch.randn(196, generator=torch.Generator().manual_seed(0))
     hidden = noise - torch.linalg.pinv(filters.double()).float() @ filters @ noise

@@ -20,17 +20,11 @@ def as_batch(frames):
 def test_one_window_is_the_papers_distance(video_lens, tmp_path):
     model, pair = save_random("videomae", tmp_path), noisy_pair(16, 64, 64)
     x, y = (run_by_transformers("videomae", model, as_batch(frames))[0][2] for frames in pair)
-    expected = (
-        ((x - y) @ torch.from_numpy(jldvideo.Lens.load(video_lens).basis)).square().sum(-1).mean().sqrt()
-    )
-    assert jldvideo.score(*pair, lens=video_lens, precision="float32").jld == pytest.approx(
-        float(expected), rel=1e-4
-    )
+    expected = ((x - y) @ torch.from_numpy(jldvideo.Lens.load(video_lens).basis)).square().sum(-1).mean().sqrt()
+    assert jldvideo.score(*pair, lens=video_lens, precision="float32").jld == pytest.approx(float(expected), rel=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("frames", "width", "height"), [(37, 150, 100), (20, 64, 64), (7, 100, 40), (1, 40, 20)]
-)
+@pytest.mark.parametrize(("frames", "width", "height"), [(37, 150, 100), (20, 64, 64), (7, 100, 40), (1, 40, 20)])
 def test_any_length_and_size(frames, width, height, video_lens):
     pair = noisy_pair(frames, width, height)
     result = jldvideo.score(*pair, lens=video_lens, exact=True, precision="float32")
