@@ -1,6 +1,7 @@
 """Putting finished encodes together with the source's audio: as one file, or as HLS."""
 
 import heapq
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from fractions import Fraction
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import av
+import numpy as np
 from av.container import InputContainer, OutputContainer
 
 from jldvideo.errors import JldError
@@ -43,7 +45,6 @@ def write_hls(encodes: dict[str, Path], source: FileSource, folder: Path) -> Non
         "hls_segment_filename": "%v_%05d.m4s",
         "hls_fmp4_init_filename": "%v_init.mp4" if len(encodes) + audio > 1 else f"{next(iter(encodes))}_init.mp4",
         "master_pl_name": MASTER,
-        # Audio comes first, so that its bitrate is known when each variant's bandwidth is added up.
         "var_stream_map": " ".join(["a:0,agroup:audio,name:audio,default:yes"] * audio + variants),
     }
 
@@ -56,6 +57,27 @@ def write_hls(encodes: dict[str, Path], source: FileSource, folder: Path) -> Non
             _interleave(list(encodes.values()), source, output)
     except av.FFmpegError as error:
         raise JldError(f"{source.name}: its ladder cannot be written as HLS: {error.strerror}") from error
+
+
+def master_playlist(folder: Path, prefix: str) -> str:
+    """The muxer's master playlist, for use one folder up. Its bandwidths leave out the audio, so they are measured."""
+    audio = _bit_rates(folder / "audio.m3u8") if (folder / "audio.m3u8").exists() else np.zeros(2)
+
+    def variant(found: re.Match[str]) -> str:
+        peak, average = np.ceil(_bit_rates(folder / found[2]) + audio).astype(int)
+        others = re.sub(r"(AVERAGE-)?BANDWIDTH=\d+,?", "", found[1])
+        return f"#EXT-X-STREAM-INF:BANDWIDTH={peak},AVERAGE-BANDWIDTH={average},{others}\n{prefix}{found[2]}"
+
+    text = re.sub(r"#EXT-X-STREAM-INF:(.*)\n(.+)", variant, (folder / MASTER).read_text())
+    return text.replace('URI="', f'URI="{prefix}').replace("#EXTM3U\n", "#EXTM3U\n#EXT-X-INDEPENDENT-SEGMENTS\n")
+
+
+def _bit_rates(playlist: Path) -> np.ndarray:
+    """Peak and average, as RFC 8216 defines them: a short last segment counts with the one before it."""
+    segments = re.findall(r"#EXTINF:([\d.]+),\n(.+)", playlist.read_text())
+    rows = np.array([(float(seconds), 8 * playlist.with_name(name).stat().st_size) for seconds, name in segments])
+    spans = np.vstack([rows[:-1], rows[-2:].sum(0)]) if rows[-1, 0] < SEGMENT_S / 2 else rows
+    return np.array([(spans[:, 1] / spans[:, 0]).max(), rows[:, 1].sum() / rows[:, 0].sum()])
 
 
 def _interleave(encodes: Sequence[Path], source: FileSource, output: OutputContainer) -> None:

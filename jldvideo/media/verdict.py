@@ -10,6 +10,7 @@ from jldvideo.results import Alignment
 
 _UNMATCHED_S, _UNMATCHED_SHARE = 0.5, 0.01
 _SAME_LAYOUT = 0.6  # Correlations of signatures, and of their changes over time.
+_SAME_SIDES = 0.7
 _SAME_MOTION = 0.3
 _MOVING = 0.01
 _LISTED = 8
@@ -25,6 +26,10 @@ def foreign_frames(reference: Track, distorted: Track, pairing: Pairing) -> tupl
         shows = contrasts.max(0) > 0.7
         # A fixed camera makes any two moments alike, so what moves must agree too.
         unlike = (motion < _SAME_MOTION) & ((layout < _SAME_LAYOUT) | (movements.min(0) > _MOVING))
+        # A bright logo can outweigh a dim picture, but leaves most of it on the same side of its median.
+        doubted = np.flatnonzero(unlike & (movements.min(0) <= _MOVING))
+        sides = (np.sign(each[doubted] - np.median(each[doubted], 1, keepdims=True)) for each in (ours, theirs))
+        unlike[doubted] = _correlation(*sides)[0] < _SAME_SIDES
         foreign.append(frames[shows & unlike])
         telling += int(shows.sum())
     return np.concatenate(foreign), telling

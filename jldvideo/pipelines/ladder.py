@@ -1,7 +1,6 @@
 """From a source to a folder with its ladder: rungs, HLS and ladder.json."""
 
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from jldvideo.analysis.curves import Point, bd_rate, frontier, hull
 from jldvideo.baselines import SMALLEST_SIDE
 from jldvideo.errors import JldError
 from jldvideo.files import replacing
-from jldvideo.media.package import MASTER, write_hls
+from jldvideo.media.package import MASTER, master_playlist, write_hls
 from jldvideo.options import Options
 from jldvideo.pipelines.probes import Metric, Probe, Prober
 from jldvideo.pipelines.rungs import Limits, apple_settings, explore, pick
@@ -157,7 +156,7 @@ def _against(fixed: list[Probe], rungs: list[Probe]) -> dict[str, Any]:
 def _package(prober: Prober, files: dict[str, Path], folder: Folder) -> None:
     with tempfile.TemporaryDirectory(prefix=".part-", dir=probe_folder(folder)) as scratch:
         write_hls(files, prober.source, Path(scratch))
-        master = (Path(scratch) / MASTER).read_text()
+        master = master_playlist(Path(scratch), "hls/")
         moves = {f"hls/{path.name}": path for path in Path(scratch).iterdir() if path.name != MASTER}
         copies = {f"rungs/{name}.mp4": path for name, path in files.items()}
         folder.claim(*moves, *copies)
@@ -169,6 +168,6 @@ def _package(prober: Prober, files: dict[str, Path], folder: Folder) -> None:
     for name, path in copies.items():
         with replacing(folder.claim(name)) as copy:
             shutil.copyfile(path, copy)
-    folder.write(MASTER, re.sub(r'(?m)(^|URI=")(?=\w+\.m3u8)', r"\1hls/", master))
+    folder.write(MASTER, master)
     for prefix in ("hls/", "rungs/"):
         folder.discard(prefix, {*moves, *copies})

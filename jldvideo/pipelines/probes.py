@@ -23,7 +23,7 @@ from jldvideo.media.reel import Reel
 from jldvideo.media.source import Source
 from jldvideo.media.transcode import Recipe, progressive, video_kbps
 from jldvideo.options import Options
-from jldvideo.pipelines.identity import settings_key
+from jldvideo.pipelines.identity import file_stamp, settings_key
 from jldvideo.pipelines.score import score_each
 from jldvideo.progress import OnProgress, Progress
 from jldvideo.results import Result
@@ -164,17 +164,15 @@ class Prober:
             self.encodes += 1
         return path
 
-    def measure(
-        self, settings: Sequence[Setting], options: Options, *, whole: bool = False, fresh: bool = False
-    ) -> list[Probe]:
-        """All in one pass over the source. With `whole`, of the whole title even where it is long."""
+    def measure(self, settings: Sequence[Setting], options: Options, *, whole: bool = False) -> list[Probe]:
+        """All in one pass over the source. With `whole`, of the very files of the whole title that `file` gives."""
         # These are our own encodes, frame for frame; the worst of them could not even be recognised.
         options = replace(options, align="none")
         scoring = settings_key(options, self._lens), asdict(self.metric)
-        keys = {setting: key_of("probe", self._key(setting, whole), scoring) for setting in settings}
-        records: dict[Setting, Any] = {
-            setting: None if fresh else self._store.get(key) for setting, key in keys.items()
-        }
+        # Encoders vary a little from run to run, so a file that was made again is scored again.
+        stamps = {setting: file_stamp(str(self.file(setting, whole))) if whole else None for setting in settings}
+        keys = {setting: key_of("probe", self._key(setting, whole), stamps[setting], scoring) for setting in settings}
+        records: dict[Setting, Any] = {setting: self._store.get(key) for setting, key in keys.items()}
         if wanted := [setting for setting, record in records.items() if record is None]:
             files = [self.file(setting, whole) for setting in wanted]
             with self.timed("scoring"):

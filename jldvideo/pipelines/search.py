@@ -38,7 +38,7 @@ def search(
     found = Found(probes[max(meets, crfs[0])], meets in crfs, len(probes))
     crf = found.probe.crf
     while verify and found.met:
-        (whole,) = prober.measure([(size, crf)], options, whole=True, fresh=True)
+        (whole,) = prober.measure([(size, crf)], options, whole=True)
         on_probe(whole, True)
         if (met := metric.distortion(whole.value) <= target) or crf == crfs[0]:
             return Found(whole, met, found.probes)

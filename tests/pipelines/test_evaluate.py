@@ -79,7 +79,7 @@ def test_waterloo_end_to_end(titles, visit, tmp_path):
         "H264",
         "HEVC",
     ]
-    assert found["pairs"] == 12 and found["within_source"]["metrics"]["jld:pyramid"]["srcc"] == pytest.approx(1)
+    assert found["pairs"] == 12 and found["within_source"]["metrics"]["jld:lin"]["srcc"] == pytest.approx(1)
     assert visit(out / "report.html", 380).locator(".js-plotly-plot").count() == 4
     assert evaluated(out / "scores.csv")["metrics"] == found["metrics"]
     # Scores are kept, so a second run needs no model.
