@@ -10,6 +10,7 @@ from jldvideo.errors import JldError
 _NAMES = ("name", "video_name", "distorted")
 _SOURCES = ("source", "src", "reference")
 _CODECS = ("codec", "video_codec")
+_SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 _NOT_SCORES = ("mos", "ci", *_NAMES, *_SOURCES, *_CODECS)
 
 
@@ -40,6 +41,9 @@ def read_study(path: Path) -> Study:
         found = table.find(*names)
         return [""] * len(table.rows) if found is None else table.texts(found)
 
+    for row, cells in enumerate(table.rows):
+        if str(cells[0]).strip(" :").casefold() in _SUMMARIES:
+            raise table.error(row, f"{cells[0]!r} looks like a summary of the other rows; remove it")
     ratings = table.numbers(table.find("mos") or 0)
     items = [Rated(*row) for row in zip(column(*_NAMES), ratings, column(*_SOURCES), column(*_CODECS), strict=True)]
     if table.find("reference") is None or table.find("distorted") is None:

@@ -20,6 +20,7 @@ from jldvideo.errors import JldError
 
 Carried = list[Tensor]
 _HAS_ONEDNN = platform.machine() in ("x86_64", "AMD64") and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_LONG_SEQUENCE, _ATTENTION_CELLS = 256, 2**20
 
 
 def _swiglu(values: Tensor) -> Tensor:
@@ -60,9 +61,23 @@ class Linear(nn.Module):
         return [reference.float().add_(self.bias), *differences]
 
 
+def _suits_onednn(values: Tensor) -> bool:
+    """torch would send float32 to MKL, which runs at half of oneDNN's speed on AMD processors."""
+    return _HAS_ONEDNN and values.is_cpu and values.dtype == torch.float32 and torch.is_inference_mode_enabled()
+
+
+def _attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """Each is (batch, heads, tokens, width)."""
+    if not (_suits_onednn(query) and query.shape[2] > _LONG_SEQUENCE):
+        return functional.scaled_dot_product_attention(query, key, value)
+    heads = (each.flatten(0, 1).contiguous() for each in (query * query.shape[-1] ** -0.5, key, value.mT))
+    rows = max(_ATTENTION_CELLS // query.shape[2], _LONG_SEQUENCE)
+    parts = [_product(_product(some, k).softmax(-1), v) for q, k, v in zip(*heads, strict=True) for some in q.split(rows)]
+    return torch.cat(parts).view(query.shape)
+
+
 def _product(values: Tensor, weight: Tensor) -> Tensor:
-    if _HAS_ONEDNN and values.is_cpu and values.dtype == torch.float32 and torch.is_inference_mode_enabled():
-        # torch would send float32 to MKL, which runs at half of oneDNN's speed on AMD processors.
+    if _suits_onednn(values):
         product: Tensor = torch.ops.mkldnn._linear_pointwise(values, weight, None, "none", [], "")
         return product
     return functional.linear(values, weight)
@@ -81,7 +96,7 @@ class FoldedBlock(nn.Module):
 
     def _attend(self, qkv: Tensor) -> Tensor:
         query, key, value = qkv.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        attended = _attention(query, key, value).transpose(1, 2).flatten(2)
         # Attention keeps its output for the backward pass, and `through` subtracts in place.
         return attended.clone() if attended.requires_grad else attended
 

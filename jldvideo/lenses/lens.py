@@ -100,6 +100,7 @@ class Lens:
             if not low <= getattr(self.origin, key) <= high:
                 raise ValueError(f"its {key} is outside {low} to {high}")
         with np.errstate(all="ignore"):
-            orthonormal = np.allclose(self.basis.T @ self.basis, np.eye(rank), atol=1e-4)
+            # Not through BLAS, whose threads would go on spinning beside torch's.
+            orthonormal = np.allclose(np.einsum("ij,ik->jk", self.basis, self.basis), np.eye(rank), atol=1e-4)
         if not (orthonormal and np.isfinite(self.sensitivity).all() and np.isfinite(self.eigenvalues).all()):
             raise ValueError("its values are damaged")

@@ -55,8 +55,9 @@ def preload() -> None:
 
 class Engine:
     def __init__(self, lens: Lens, variant: Variant, options: Options, still: bool) -> None:
-        # A single picture is cheap, and the paper's values for pictures are float32.
-        precision = "float32" if still and options.precision == "auto" else options.precision
+        # A single picture is cheap; and bfloat16 moves `raw` and `full` by up to 0.9%.
+        delicate = still or variant.output_term or not variant.uses_lens
+        precision = "float32" if delicate and options.precision == "auto" else options.precision
         # Small batches run best side by side, one thread each; a whole frame needs all threads.
         workers = min(cores(options), _MOST_WORKERS) if variant.tile_patches and not still else 1
         self._threads = max(1, cores(options) // workers)

@@ -75,7 +75,9 @@ class JLD(nn.Module):
             return [(level, *self._over_time([self._reduced(clip, level) for clip in clips])) for level in levels]
 
     def _reduced(self, clip: Tensor, level: Level) -> Tensor:
-        pixels = functional.avg_pool2d(clip.flatten(0, 1), level.reduction).unflatten(0, clip.shape[:2])
+        pixels = clip
+        if level.reduction > 1:
+            pixels = functional.avg_pool2d(clip.flatten(0, 1), level.reduction).unflatten(0, clip.shape[:2])
         margin = PREFILTER_MARGIN if self.variant.prefilter else 0
         for dimension, axis in ((3, level.rows), (4, level.columns)):
             first, stop = axis.pixels()

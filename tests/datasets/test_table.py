@@ -55,6 +55,7 @@ def test_json_lines_and_parquet(tmp_path):
         (b"reference;distorted;mos\na;b;1,250\n", "line 2: '1,250' is ambiguous"),
         (CLEAN.replace("mos", "mos,MOS").encode(), "two columns"),
         (CLEAN.replace("mos", "score").encode(), "header row with the columns mos"),
+        (b"name,mos,vmaf\na,4,90\nb,2,50\nTotal,6,140\n", "line 4: 'Total'"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (b"reference,distorted,mos\n", "no rows"),
     ],
