@@ -48,7 +48,7 @@ CASES = {
     "av1": Case("1080p_60s", ("av1",), peers=("decoding",)),
     "six": Case("1080p_10s", ("crf26", "half", *RUNGS), peers=("decoding", "v0.6.1")),
     "vmaf": Case("1080p_60s", options=("--vmaf",), peers=("v0.6.1",)),
-    "skim": Case("1080p_600s", options=("--skim",), peers=("v0.6.1",)),
+    "skim": Case("1080p_600s", options=("--skim",), peers=()),
     "long": Case("1080p_600s", peers=()),
 }
 

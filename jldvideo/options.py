@@ -1,7 +1,7 @@
 """What users can choose about a score, checked once."""
 
 import re
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, fields
 from fractions import Fraction
 from typing import Any
 
@@ -119,7 +119,7 @@ class Options:
     film_grain: bool = True
     nvdec: bool = False
     vmaf: bool = False
-    vmaf_models: tuple[str, ...] = field(default=())
+    vmaf_models: tuple[str, ...] = ()
     vmaf_every: int = 1  # For the ladder's report only; each value then stands for the frames after it.
     threads: int | None = None
 

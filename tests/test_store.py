@@ -1,3 +1,5 @@
+import hashlib
+import json
 import sqlite3
 from contextlib import closing
 
@@ -6,6 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jldvideo import JldError
+from jldvideo.lenses.store import find_lens
+from jldvideo.options import Options
+from jldvideo.pipelines.identity import settings_key
 from jldvideo.store import Store
 
 
@@ -33,3 +38,10 @@ def test_a_damaged_store_never_gives_another_value(media, at, junk):
             assert store.get("key") in (None, {"jld": 0.0456789012345})
     except JldError as error:
         assert "fuzzed.sqlite" in str(error)
+
+
+def test_what_format_1_stored_is_still_found():
+    """A changed key would make users score their catalogs again; it needs a migration."""
+    lens = find_lens("dinov2", None)[0]
+    text = json.dumps([1, lens.sha256, {"seed": 3, "vmaf": True}], sort_keys=True)
+    assert settings_key(Options(vmaf=True, seed=3, threads=2), lens) == hashlib.sha256(text.encode()).hexdigest()

@@ -1,6 +1,7 @@
 """The entry point. Commands import their heavy parts when they run, so `--help` is instant."""
 
 import gc
+import io
 import os
 import sys
 from typing import Annotated
@@ -43,6 +44,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("SVT_LOG", "0")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack the letters of a file's name.
     status = 0
     try:
         app()

@@ -118,7 +118,7 @@ def _confirm_pairing(comparison: Comparison, lane: Lane, options: Options) -> bo
     """Find the true pairing. Returns whether the pass used it."""
     match = comparison.match
     if options.align == "none":
-        pairing, notes = (by_index(*lane.tracks), ["Frames were paired by index, unchecked, as --align none asks."])
+        pairing, notes = by_index(*lane.tracks), ["Frames were paired by index, unchecked, as --align none asks."]
     else:
         pairing = align(*lane.tracks, match.trust_times)
         notes = check_content(match.names, *lane.tracks, pairing)

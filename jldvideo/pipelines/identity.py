@@ -12,7 +12,9 @@ _NO_BEARING = ("lens", "weights", "device", "threads", "nvdec")
 
 
 def settings_key(options: Options, lens: Lens) -> str:
-    chosen = {key: value for key, value in asdict(options).items() if key not in _NO_BEARING}
+    # Defaults are left out, so that a new option does not orphan what is stored.
+    defaults = asdict(Options())
+    chosen = {key: value for key, value in asdict(options).items() if key not in _NO_BEARING and value != defaults[key]}
     return key_of(SCALE_VERSION, lens.sha256, chosen)
 
 

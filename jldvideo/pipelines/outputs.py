@@ -39,9 +39,9 @@ class Outputs:
         for (option, suffixes), path in zip(_SUFFIXES.items(), (report, log, heat_map), strict=True):
             if path and path.suffix.lower() not in suffixes:
                 raise JldError(f"{path}: --{option} writes {' or '.join(suffixes)} files")
-            for name in encodes if path else []:
-                assert path
-                check_writable(path if option == "report" else self._own(path, name), [reference, *encodes])
+            if path:
+                for target in [path] if option == "report" else [self._own(path, name) for name in encodes]:
+                    check_writable(target, [reference, *encodes])
 
     def _own(self, path: Path, encode: str) -> Path:
         """With several encodes, each gets a numbered file."""

@@ -23,9 +23,10 @@ APPLE = (
 _LINES = (2160, 1440, 1080, 720, 540, 432, 360, 234)
 # The top, the floor and the step between rungs; each JLD goes with the VMAF beside it in docs/scoring.md.
 _DEFAULTS = {"jld": (0.035, 0.15, 0.023), "vmaf": (95, 60, 7)}
-_ROUNDS = 3
+_ROUNDS = 2
 _CLOSE_ENOUGH = 0.25  # Of a step.
-PROBE_TOLERANCE = 0.1  # Probes share their tiles, so their differences are far more exact than this.
+_WASTE = 1.03  # A probe this near the guessed hull will do.
+_PROBE_TOLERANCE = 0.1  # Probes share their tiles, so their differences are far more exact than this.
 
 
 @dataclass(frozen=True)
@@ -78,24 +79,31 @@ def sizes_for(prober: Prober, limits: Limits) -> list[tuple[int, int]]:
 
 def explore(prober: Prober, limits: Limits) -> list[Probe]:
     """Two probes of each size; then, in rounds, the settings that those suggest for each rung."""
-    metric, options = prober.metric, prober.metric.scoring(prober.options, PROBE_TOLERANCE)
-    wanted = [(size, crf) for size in sizes_for(prober, limits) for crf in prober.encoding.codec.opening]
-    probes: list[Probe] = []
+    options = prober.metric.scoring(prober.options, _PROBE_TOLERANCE)
+    opening = [(size, crf) for size in sizes_for(prober, limits) for crf in prober.encoding.codec.opening]
+    probes = prober.measure(opening, options)
     for _ in range(_ROUNDS):
-        probes += prober.measure(wanted, options)
-        measured = hull(limits.within([probe.point(metric) for probe in probes]))
-        curve = frontier(limits.within(_guesses(prober, probes)))
-        steps = limits.steps(metric, curve) if curve else []
-        slack = _CLOSE_ENOUGH * (steps[1] - steps[0] if steps[1:] else 0)
-        settings: dict[Setting, None] = {}
-        for step in steps:
-            best = nearest(curve, step, at_most=step == steps[0])
-            have = nearest(measured, step, at_most=step == steps[0]) if measured else None
-            near = have and -slack <= step - have.distortion <= slack and (step != steps[0] or have.distortion <= step)
-            if not (near and have and have.kbps <= 1.03 * nearest(curve, have.distortion, at_most=True).kbps):
-                settings[best.size, best.crf] = None
-        wanted = [setting for setting in settings if setting not in {probe.setting for probe in probes}]
+        probes += prober.measure(_promising(prober, probes, limits), options)
     return probes
+
+
+def _promising(prober: Prober, probes: Sequence[Probe], limits: Limits) -> list[Setting]:
+    """The best guess for each step that no probe serves yet."""
+    curve = frontier(limits.within(_guesses(prober, probes)))
+    if not curve:
+        return []
+    measured = hull(limits.within([probe.point(prober.metric) for probe in probes]))
+    steps = limits.steps(prober.metric, curve)
+    slack = _CLOSE_ENOUGH * (steps[1] - steps[0] if steps[1:] else 0)
+
+    def served(step: float, top: bool) -> bool:
+        have = nearest(measured, step, at_most=top)
+        cheap = have.kbps <= _WASTE * nearest(curve, have.distortion, at_most=True).kbps
+        return cheap and -slack <= have.distortion - step <= (0 if top else slack)
+
+    tops = [(step, step == steps[0]) for step in steps]
+    points = [nearest(curve, step, at_most=top) for step, top in tops if not (measured and served(step, top))]
+    return sorted({(point.size, point.crf) for point in points} - {probe.setting for probe in probes})
 
 
 def _guesses(prober: Prober, probes: Sequence[Probe], *, anywhere: bool = False) -> list[Point]:
