@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import av
 from av.codec.hwaccel import HWAccel
@@ -20,6 +21,8 @@ _RAW_SUFFIXES = (".yuv", ".raw")
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD")
 # Room for codec padding; anything larger is refused before memory is set aside for it.
 DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS * 9 // 8)}
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 class Location:
@@ -122,9 +125,9 @@ class Location:
                 format=self._format,
                 options=dict(DECODER_LIMITS),
                 container_options=dict(self._options),
-                metadata_errors="replace",
                 buffer_size=2**20,
                 hwaccel=HWAccel("cuda", allow_software_fallback=True) if self._nvdec else None,
+                **_ANY_METADATA,
             )
         except av.FFmpegError as error:
             cause = "NVDEC is not available, or it is " if self._nvdec else ""

@@ -51,6 +51,10 @@ def test_names_are_only_names(source, tmp_path):
         assert jldvideo.score(source, shutil.copy(source, tmp_path / name)).jld == 0
 
 
+def test_tags_that_are_not_utf8(source, tmp_path):
+    assert jldvideo.score(source, ffmpeg(source, "-c copy -metadata title=caf\udce9", tmp_path / "a.mkv")).jld == 0
+
+
 def test_y4m_and_raw_yuv(source, tmp_path):
     raw = ffmpeg(source, "-f rawvideo", tmp_path / "a.YUV")
     assert jldvideo.score(source, ffmpeg(source, "", tmp_path / "a.y4m")).jld == 0
