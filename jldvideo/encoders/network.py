@@ -72,7 +72,9 @@ def _attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         return functional.scaled_dot_product_attention(query, key, value)
     heads = (each.flatten(0, 1).contiguous() for each in (query * query.shape[-1] ** -0.5, key, value.mT))
     rows = max(_ATTENTION_CELLS // query.shape[2], _LONG_SEQUENCE)
-    parts = [_product(_product(some, k).softmax(-1), v) for q, k, v in zip(*heads, strict=True) for some in q.split(rows)]
+    parts = [
+        _product(_product(some, k).softmax(-1), v) for q, k, v in zip(*heads, strict=True) for some in q.split(rows)
+    ]
     return torch.cat(parts).view(query.shape)
 
 

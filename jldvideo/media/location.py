@@ -38,7 +38,7 @@ class Location:
         self._nvdec = options.nvdec
         self._format: str | None = None
         # No playlist or concat list may make FFmpeg open anything but local files.
-        self._options = {"protocol_whitelist": "file", "pattern_type": "none"}
+        self._options = {"protocol_whitelist": "file"}
         try:
             self._locate()
         except OSError as error:
@@ -65,6 +65,9 @@ class Location:
             self._describe_sequence()
 
     def _check_file(self) -> None:
+        if "%" in str(self.path.absolute()) and self.path.suffix[1:].lower() in av.ContainerFormat("image2").extensions:
+            self._format = "image2"
+            self._options["pattern_type"] = "none"  # The name is a name, not a sequence.
         with self.path.open("rb") as file:
             self.head = head = file.read(1024)
             if not head:

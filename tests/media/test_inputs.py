@@ -49,6 +49,8 @@ def test_cover_art_thumbnails_and_audio_are_passed_over(source, tmp_path):
 def test_names_are_only_names(source, tmp_path):
     for name in ("a:b, [c] it's 50%d 称.mp4", "concat:x|y.mp4", "%03d.mp4"):
         assert jldvideo.score(source, shutil.copy(source, tmp_path / name)).jld == 0
+    picture = ffmpeg(source, "-frames:v 1", tmp_path / "picture.png")
+    assert jldvideo.score(picture, shutil.copy(picture, tmp_path / "50%d.png")).jld == 0
 
 
 def test_tags_that_are_not_utf8(source, tmp_path):
