@@ -65,7 +65,8 @@ def make(folder: Path, title: str, kind: str) -> Path:
         } | MADE[kind]
         with av.open(folder / "1080p_10s.mp4") as source, av.open(seed, "w") as output:
             stream = output.add_stream(how["codec"], 30, how["options"] | {"g": "60"})
-            (stream.width, stream.height), stream.pix_fmt = how["size"], how["layout"]
+            context = stream.codec_context
+            (context.width, context.height), context.pix_fmt = how["size"], how["layout"]
             for frame in source.decode(video=0):
                 frame.pict_type = 0
                 output.mux(stream.encode(frame.reformat(*how["size"], how["layout"], interpolation="BICUBIC")))
@@ -91,7 +92,7 @@ def run(command: list) -> tuple[float, float]:
 
 def vmaf_command(reference: Path, encode: Path, peer: str = "v0.6.1") -> list:
     with av.open(reference) as container:
-        width, height = container.streams.video[0].width, container.streams.video[0].height
+        width, height = (getattr(container.streams.video[0].codec_context, side) for side in ("width", "height"))
     layout = "yuv420p10le" if peer == "v1" else "yuv420p"
     graph = f"[0:v]scale={width}:{height},format={layout}[d];[1:v]format={layout}[r];"
     graph += f"[d][r]libvmaf=n_threads={CORES}{VMAFS[peer]}"

@@ -41,7 +41,7 @@ def write(path: Path, frames: Iterable[np.ndarray], crf: int, rate: int = 25) ->
         context.colorspace = context.color_primaries = context.color_trc = context.color_range = 1  # BT.709, limited
         for pixels in frames:
             if not context.is_open:
-                stream.height, stream.width = pixels.shape[:2]
+                context.height, context.width = pixels.shape[:2]
             frame = av.VideoFrame.from_ndarray(pixels).reformat(format="yuv420p", dst_colorspace="ITU709")
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

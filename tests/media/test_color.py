@@ -100,7 +100,7 @@ def test_film_grain_can_be_switched_off(source, tmp_path):
         stream = writer.add_stream(
             "libsvtav1", 25, {"svtav1-params": "film-grain=40:film-grain-denoise=1", "preset": "10"}
         )
-        stream.width, stream.height = 256, 144
+        stream.codec_context.width, stream.codec_context.height = 256, 144
         for frame in [*reader.decode(video=0), None]:
             writer.mux(stream.encode(frame))
     on, off = (jldvideo.score(source, grainy, film_grain=grain) for grain in (True, False))
