@@ -122,7 +122,7 @@ def pairs_a_second(lens_name: str, weights: str | None, precision: str, argument
 def decode(pair: list[str]) -> None:
     containers = [av.open(path) for path in pair]
     for container in containers:
-        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].codec_context.thread_type = "AUTO"
     for _ in zip(*(container.decode(video=0) for container in containers), strict=False):
         pass
 

@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
@@ -59,17 +59,21 @@ def write_hls(encodes: dict[str, Path], source: FileSource, folder: Path) -> Non
         raise JldError(f"{source.name}: its ladder cannot be written as HLS: {error.strerror}") from error
 
 
-def master_playlist(folder: Path, prefix: str) -> str:
-    """The muxer's master playlist, for use one folder up. Its bandwidths leave out the audio, so they are measured."""
-    audio = _bit_rates(folder / "audio.m3u8") if (folder / "audio.m3u8").exists() else np.zeros(2)
+def master_playlist(folder: Path, names: Iterable[str], prefix: str) -> str:
+    """The master playlist, for use one folder up.
 
-    def variant(found: re.Match[str]) -> str:
-        peak, average = np.ceil(_bit_rates(folder / found[2]) + audio).astype(int)
-        others = re.sub(r"(AVERAGE-)?BANDWIDTH=\d+,?", "", found[1])
-        return f"#EXT-X-STREAM-INF:BANDWIDTH={peak},AVERAGE-BANDWIDTH={average},{others}\n{prefix}{found[2]}"
-
-    text = re.sub(r"#EXT-X-STREAM-INF:(.*)\n(.+)", variant, (folder / MASTER).read_text())
-    return text.replace('URI="', f'URI="{prefix}').replace("#EXTM3U\n", "#EXTM3U\n#EXT-X-INDEPENDENT-SEGMENTS\n")
+    The muxer's own leaves the audio out of the bandwidths, and has no variants at all for a clip under half a second.
+    """
+    muxed = (folder / MASTER).read_text()
+    described = {uri: rest for rest, uri in re.findall(r"#EXT-X-STREAM-INF:.*?(,RESOLUTION=.*)\n(.+)", muxed)}
+    media = [line.replace('URI="', f'URI="{prefix}') for line in muxed.splitlines() if line.startswith("#EXT-X-MEDIA:")]
+    audio = _bit_rates(folder / "audio.m3u8") if media else np.zeros(2)
+    lines = ["#EXTM3U", "#EXT-X-VERSION:7", "#EXT-X-INDEPENDENT-SEGMENTS", *media]
+    for uri in (f"{name}.m3u8" for name in names):
+        peak, average = np.ceil(_bit_rates(folder / uri) + audio).astype(int)
+        rest = described.get(uri, ',AUDIO="group_audio"' if media else "")
+        lines += [f"#EXT-X-STREAM-INF:BANDWIDTH={peak},AVERAGE-BANDWIDTH={average}{rest}", prefix + uri]
+    return "\n".join(lines) + "\n"
 
 
 def _bit_rates(playlist: Path) -> np.ndarray:

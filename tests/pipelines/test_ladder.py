@@ -42,7 +42,7 @@ def assert_plays(out, frames):
     command = [FFMPEG, "-v", "error", "-xerror", "-i", "master.m3u8", "-map", "0", "-f", "framecrc", "-"]
     run = subprocess.run(command, cwd=out, capture_output=True, text=True, check=True)
     videos = re.findall(r"#media_type (\d+): video", run.stdout)
-    assert run.stderr == ""
+    assert run.stderr == "" and videos
     assert [len(re.findall(rf"(?m)^{number},", run.stdout)) for number in videos] == [frames] * len(variants(out))
 
 
