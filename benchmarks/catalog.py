@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from speed import make, time_peer
 
-TITLES, KINDS = 6, ("crf26", "720p", "half", "360p")
+TITLES, KINDS = 16, ("crf26", "720p", "half", "360p")
 
 
 def run(manifest: Path, out: Path, cores: int) -> tuple[float, float, float]:
