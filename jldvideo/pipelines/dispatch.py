@@ -77,7 +77,7 @@ class Dispatcher:
             raise SetupError(fatal.error)
         if splits := {name: each for name, each in by_encode.items() if isinstance(each, Split)}:
             self._start_parts(work.reference, {name: _Assembly(split) for name, split in splits.items()})
-        if work.stretch or work.parts:
+        if work.of_split_title:
             by_encode = {name: each for name, each in by_encode.items() if self._assemble(work, name, each)}
         self._finish(
             work.reference, {name: each for name, each in by_encode.items() if isinstance(each, Scored | Failed)}
@@ -87,16 +87,14 @@ class Dispatcher:
         """Try each encode once more on its own, so that only the guilty one is given up."""
         for name in work.encodes:
             pair = work.reference, name
-            if (work.stretch or work.parts) and not self._assemblies.pop(pair, None):
+            if work.of_split_title and not self._assemblies.pop(pair, None):
                 continue
             if pair in self._retried:
                 message = f"{redacted(name)}: scoring it against {redacted(work.reference)} {cause}, and was given up"
                 self._finish(work.reference, {name: Failed(message)})
             else:
                 self._retried.add(pair)
-                self._next.append(
-                    Work(work.reference, [name], may_split=work.may_split and not (work.stretch or work.parts))
-                )
+                self._next.append(Work(work.reference, [name], may_split=work.may_split and not work.of_split_title))
 
     def _start_parts(self, reference: str, assemblies: dict[str, _Assembly]) -> None:
         first = next(iter(assemblies.values()))

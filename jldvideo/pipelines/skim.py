@@ -71,7 +71,7 @@ def _skim_together(
         except NeedsWholePass as reason:
             for lane in lanes:
                 lane.error = reason
-        excesses = {}
+        too_wide = []
         for comparison, lane, meter in zip(waiting, lanes, meters, strict=True):
             tally = tallies[id(comparison)]
             try:
@@ -89,14 +89,14 @@ def _skim_together(
             comparison.passes += 1
             found = over_stretches(estimate(tally, plan, layout.weights), tally, length)
             if found.excess(options.goal) > 1:
-                excesses[id(comparison)] = found.excess(options.goal)
+                too_wide.append(comparison)
                 continue
             comparison.outcome, comparison.skimmed = (tally, found), True
             comparison.notes.append(
                 f"Skimmed: {len(tally.pairs)} of about {frames} frames were seen, in {len(chosen)} stretches. "
                 "Damage or slips between them go unnoticed."
             )
-        waiting = [comparison for comparison in waiting if id(comparison) in excesses]
+        waiting = too_wide
         # Doubling keeps the stretches stratified, and each encode's score apart from the others'.
         seen, count = chosen, count * 2
     for comparison in waiting:

@@ -66,13 +66,16 @@ Outcome = Scored | Failed | Split | Part | Plan | None
 class Work:
     reference: str
     encodes: list[str]
-    stamps: dict[str, str] = field(
-        default_factory=dict
-    )  # Of what is stored; in a split title, of what is being scored.
+    # Of what is stored; in a split title, of what is being scored.
+    stamps: dict[str, str] = field(default_factory=dict)
     may_split: bool = True
     stretch: Stretch | None = None  # Score this part,
     parts: list[Part] | None = None  # or join these.
     plan: Plan | None = None
+
+    @property
+    def of_split_title(self) -> bool:
+        return bool(self.stretch or self.parts)
 
 
 def perform(work: Work, setting: Setting) -> list[Outcome]:
@@ -150,9 +153,9 @@ def _perform(work: Work, setting: Setting, beat: OnProgress) -> list[Outcome]:
             continue
         stamps[name] = key_of(reference_stamp, own_stamp)
         unchanged = stamps[name] == work.stamps.get(name)
-        if (work.stretch or work.parts) and not unchanged:
+        if work.of_split_title and not unchanged:
             outcomes[name] = None  # It changed between parts, and is scored afresh.
-        elif unchanged and not (work.stretch or work.parts):
+        elif unchanged and not work.of_split_title:
             outcomes[name] = Scored(stamps[name], None)
         else:
             inputs[name] = given
