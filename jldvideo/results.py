@@ -63,6 +63,7 @@ class Result:
     vmaf: dict[str, float] = field(default_factory=dict)
     psnr_y: float | None = None
     timeline: Timeline | None = field(default=None, repr=False, compare=False)
+    bitrate_kbps: float | None = None
 
     def __float__(self) -> float:
         return self.jld

@@ -57,6 +57,14 @@ def bd_rate(anchor: Sequence[Point], test: Sequence[Point]) -> float:
     return float(np.expm1((areas[1] - areas[0]) / (high - low)))
 
 
+def saving(anchor: Sequence[Point], test: Sequence[Point]) -> float | None:
+    """The share of the bitrate that `test` saves at equal quality; None where the frontiers cannot be compared."""
+    try:
+        return round(-bd_rate(frontier(anchor), frontier(test)), 4)
+    except ValueError:
+        return None
+
+
 def guessed(probes: Sequence[Point], crfs: Sequence[int], unit: int) -> list[Point]:
     """Points of one size at `crfs`: log rate and log distortion run nearly straight between and beyond probes."""
     probes = sorted(probes, key=lambda point: point.crf)

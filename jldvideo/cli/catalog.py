@@ -13,14 +13,24 @@ _ERRORS_SHOWN = 5
 
 
 def catalog(
-    manifest: Annotated[Path, Argument(help="CSV, TSV, JSON Lines or Parquet, with reference and distorted columns.")],
+    manifest: Annotated[
+        Path, Argument(metavar="PAIRS", help="A folder of titles, or a table with reference and distorted columns.")
+    ],
     out: Annotated[Path, Option(metavar="DIR", help="For the results. Running again skips what is done.")],
+    reference: Annotated[
+        str | None,
+        Option(
+            metavar="PATTERN", help="The name of each title's reference.", show_default="source.*, reference.* or ref.*"
+        ),
+    ] = None,
     as_json: flags.Json = False,
     fail_above: flags.FailAbove = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Join this Dask cluster.")] = None,
-    workers: Annotated[int | None, Option(help="Local workers.", show_default="one for each GPU, or core")] = None,
+    scheduler: Annotated[str | None, flags.model(metavar="ADDRESS", help="Join this Dask cluster.")] = None,
+    workers: Annotated[
+        int | None, flags.model(metavar="N", help="Local workers.", show_default="one for each GPU, or core")
+    ] = None,
     stall: Annotated[
-        float, Option(metavar="SECONDS", help="Give up on a file that makes no progress for this long.")
+        float, flags.reading(metavar="SECONDS", help="Give up on a file that makes no progress for this long.")
     ] = 600,
     vmaf: flags.Vmaf = False,
     vmaf_models: flags.VmafModels = None,
@@ -37,15 +47,19 @@ def catalog(
 ) -> None:
     """Score many pairs, across cores, GPUs or machines.
 
-    Example: jldvideo catalog pairs.csv --out results/ --vmaf
+    \b
+    A folder for each title, with source.mp4 and its encodes:
+      jldvideo catalog titles/ --out results/
+    A table, as CSV, TSV, JSON Lines or Parquet:
+      jldvideo catalog pairs.csv --out results/ --vmaf
     """
     from jldvideo.pipelines.catalog import catalog as run
 
-    flags.check_gate(fail_above)
+    flags.check_gate(fail_above, lens, variant)
     with progress_bar() as draw:
         columns = run(
-            manifest, out, client=scheduler, workers=workers, stall_s=stall, on_progress=draw, vmaf=vmaf,
-            vmaf_models=vmaf_models, tolerance=flags.share(tolerance), exact=exact, skim=skim, seed=seed,
+            manifest, out, reference=reference, client=scheduler, workers=workers, stall_s=stall, on_progress=draw,
+            vmaf=vmaf, vmaf_models=vmaf_models, tolerance=flags.share(tolerance), exact=exact, skim=skim, seed=seed,
             display=display, overlap=overlap, lens=lens, variant=variant, weights=weights, device=device,
         )  # fmt: skip
     errors = [error for error in columns["error"] if error]

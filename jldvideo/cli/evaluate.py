@@ -23,17 +23,25 @@ _FILES = ("report.html", "evaluation.json", "scores.csv")
 
 def evaluate(
     name: Annotated[str, Argument(metavar="STUDY", help="waterloo, avt, or a table with a mos column.")],
-    root: Annotated[Path | None, Argument(help="The database's folder, for waterloo and avt.")] = None,
+    root: Annotated[
+        Path | None, Argument(metavar="FOLDER", help="The database's folder, for waterloo and avt.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Keep the scores and write a report here.")] = None,
     as_json: flags.Json = False,
-    preset: Annotated[str, Option(help="paper; all for waterloo; test1 to test4 for avt.")] = "paper",
+    preset: Annotated[str, Option(metavar="NAME", help="paper; all for waterloo; test1 to test4 for avt.")] = "paper",
     download: Annotated[bool, Option("--download", help="Fetch missing AVT videos; resumes.")] = False,
-    base_url: Annotated[str | None, Option(help="A mirror to download from.")] = None,
+    base_url: Annotated[str | None, Option(metavar="URL", help="A mirror to download from.")] = None,
     partial: Annotated[bool, Option("--partial", help="Go on without the files that are missing.")] = False,
     scores: Annotated[Path | None, Option(metavar="TABLE", help="Evaluate these scores, matched by name.")] = None,
-    without_codec: Annotated[list[str] | None, Option(help="Leave out this codec; may be repeated.")] = None,
-    lenses: Annotated[list[str] | None, Option("--lens", help="As for score; may be repeated.")] = None,
-    variants: Annotated[list[str] | None, Option("--variant", help="As for score; may be repeated.")] = None,
+    without_codec: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Leave out this codec; may be repeated.")
+    ] = None,
+    lenses: Annotated[
+        list[str] | None, flags.model("--lens", metavar="NAME", help="As for score; may be repeated.")
+    ] = None,
+    variants: Annotated[
+        list[str] | None, flags.model("--variant", metavar="NAME", help="As for score; may be repeated.")
+    ] = None,
     vmaf: Annotated[bool, Option(help="Also evaluate VMAF and PSNR.")] = True,
     vmaf_models: flags.VmafModels = None,
     tolerance: flags.Tolerance = None,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from jldvideo.cli import flags
 from jldvideo.cli.terminal import progress_bar, say, warn
 from jldvideo.errors import JldError
 from jldvideo.files import check_writable
@@ -13,15 +14,17 @@ _ENOUGH_OVERLAP = 0.85
 
 
 def fit(
-    inputs: Annotated[list[Path], Argument(help="Folders or files of unlabelled pictures or clips.")],
-    encoder: Annotated[str, Option(help="dinov2, videomae, a Hugging Face name, or a checkpoint folder.")] = "dinov2",
-    out: Annotated[Path | None, Option(help="The lens file.", show_default="your data folder")] = None,
+    inputs: Annotated[list[Path], Argument(metavar="INPUT", help="Folders or files of unlabelled pictures or clips.")],
+    encoder: Annotated[
+        str, Option(metavar="NAME", help="dinov2, videomae, a Hugging Face name, or a checkpoint folder.")
+    ] = "dinov2",
+    out: Annotated[Path | None, Option(metavar="FILE", help="The lens file.", show_default="your data folder")] = None,
     block: Annotated[int | None, Option(help="Read after this many blocks.", show_default="1; video 2")] = None,
     rank: Annotated[int | None, Option(help="Directions to keep.", show_default="64; video 16")] = None,
     crops: Annotated[int, Option(help="Random crops of each file.")] = 4,
     probes: Annotated[int, Option(help="Backward passes for each crop.")] = 8,
     seed: Annotated[int, Option(help="Seed for crops and probes.")] = 0,
-    device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    device: flags.Device = "auto",
     force: Annotated[bool, Option("--force", help="Replace a lens that exists.")] = False,
 ) -> None:
     """Fit a lens to an encoder. No labels or distorted pictures are needed.

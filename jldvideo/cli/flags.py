@@ -1,45 +1,70 @@
 """Options that several commands share, so that they are named and explained alike."""
 
 import math
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 from jldvideo.errors import JldError
 
+# The groups of `--help`.
+sampling = partial(Option, rich_help_panel="How much is scored")
+reading = partial(Option, rich_help_panel="How files are read")
+encoding = partial(Option, rich_help_panel="Encoding")
+model = partial(Option, rich_help_panel="Model and hardware")
+
 Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
-LensName = Annotated[str, Option("--lens", help="dinov2, the name of a lens that you fitted, or a lens file.")]
-Weights = Annotated[str | None, Option(metavar="FOLDER", help="Read the encoder's weights here, not from the hub.")]
-VariantName = Annotated[
-    str | None,
-    Option("--variant", help="pyramid, full, fast, lin, raw or tubelet.", show_default="pyramid; full for pictures"),
-]
-Exact = Annotated[bool, Option("--exact", help="Score every tile, rather than a sample.")]
-Skim = Annotated[bool, Option("--skim", help="Seek to random stretches and read only those: for long titles.")]
-PaperProtocol = Annotated[
-    bool, Option("--paper-protocol", help="Score 8 clips of 16 frames at 1080p, as the JLD paper does.")
-]
-Tolerance = Annotated[
-    str | None, Option(help="Sample until the 95% interval is this close.", show_default="2%; 5% with --skim")
-]
-Seed = Annotated[int, Option(help="The same seed gives the same sample.")]
-Display = Annotated[
-    str | None, Option(help="Compare at this size, such as 1080p or 1920x1080.", show_default="the reference's")
-]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
-Overlap = Annotated[bool, Option("--overlap", help="If the lengths differ, score the common part.")]
+FailAbove = Annotated[float | None, Option(metavar="JLD", help="Exit with 1 if a score is above this, such as 0.05.")]
 Vmaf = Annotated[bool, Option("--vmaf", help="Also run VMAF and PSNR on the same pairs of frames.")]
 VmafModels = Annotated[
-    list[str] | None, Option("--vmaf-model", help="v0, neg, 4k, v1 or a full model name; may be repeated.")
+    list[str] | None, Option("--vmaf-model", metavar="NAME", help="v0, neg, 4k, v1 or a full name; may be repeated.")
 ]
-FailAbove = Annotated[float | None, Option(metavar="JLD", help="Exit with 1 if a score is above this.")]
-RefAs = Annotated[str, Option(help="Replace the reference's tags, as in matrix=bt709,range=full.", show_default=False)]
-CodecName = Annotated[str, Option("--codec", help="x264, x265, svt-av1 or vp9.")]
-Preset = Annotated[str | None, Option(help="The codec's speed preset.", show_default="medium; svt-av1 8; vp9 3")]
+MetricName = Annotated[str, Option("--metric", metavar="NAME", help="Decide by jld, or by vmaf for comparison.")]
+Display = Annotated[
+    str | None,
+    Option(metavar="SIZE", help="Compare at this size, such as 1080p or 1920x1080.", show_default="the reference's"),
+]
+
+Exact = Annotated[bool, sampling("--exact", help="Score every tile, rather than a sample.")]
+Skim = Annotated[bool, sampling("--skim", help="Seek to random stretches and read only those: for long titles.")]
+PaperProtocol = Annotated[
+    bool, sampling("--paper-protocol", help="Score 8 clips of 16 frames at 1080p, as the JLD paper does.")
+]
+Tolerance = Annotated[
+    str | None,
+    sampling(metavar="SHARE", help="Sample until the 95% interval is this close.", show_default="2%; 5% with --skim"),
+]
+Seed = Annotated[int, sampling(metavar="N", help="The same seed gives the same sample.")]
+
+Overlap = Annotated[bool, reading("--overlap", help="If the lengths differ, score the common part.")]
+RefAs = Annotated[
+    str,
+    reading(metavar="TAGS", help="Replace the reference's tags, as in matrix=bt709,range=full.", show_default=False),
+]
+
+CodecName = Annotated[str, encoding("--codec", metavar="NAME", help="x264, x265, svt-av1 or vp9.")]
+Preset = Annotated[
+    str | None, encoding(metavar="NAME", help="The codec's speed preset.", show_default="medium; svt-av1 8; vp9 3")
+]
 CodecOptions = Annotated[
-    list[str] | None, Option("--codec-option", metavar="KEY=VALUE", help="An FFmpeg encoder option; may be repeated.")
+    list[str] | None, encoding("--codec-option", metavar="KEY=VALUE", help="An FFmpeg encoder option; may be repeated.")
 ]
-MetricName = Annotated[str, Option("--metric", help="Decide by jld, or by vmaf for comparison.")]
+
+LensName = Annotated[str, model("--lens", metavar="NAME", help="dinov2, a lens that you fitted, or a lens file.")]
+VariantName = Annotated[
+    str | None,
+    model(
+        "--variant",
+        metavar="NAME",
+        help="pyramid, full, fast, lin, raw or tubelet.",
+        show_default="pyramid; full for pictures",
+    ),
+]
+Weights = Annotated[str | None, model(metavar="DIR", help="Read the encoder's weights here, not from the hub.")]
+Device = Annotated[str, model(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
+
+_LIKE_VMAF = 10  # Black against white scores about 3.
 
 
 def share(text: str | None) -> float | None:
@@ -50,6 +75,13 @@ def share(text: str | None) -> float | None:
         raise JldError(f"tolerance {text!r} is not a share such as 2% or 0.02") from error
 
 
-def check_gate(limit: float | None) -> None:
-    if limit is not None and not 0 <= limit < math.inf:
+def check_gate(limit: float | None, lens: str, variant: str | None) -> None:
+    if limit is None:
+        return
+    if not 0 <= limit < math.inf:
         raise JldError(f"--fail-above {limit} is not a distance of 0 or more")
+    if limit >= _LIKE_VMAF and lens == "dinov2" and variant in (None, "pyramid"):
+        raise JldError(
+            f"--fail-above {limit:g} could never fail. It takes a JLD, where lower is better: "
+            "about 0.03 goes with VMAF 95, 0.05 with 90, and 0.08 with 80"
+        )

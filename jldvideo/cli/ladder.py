@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,21 +13,29 @@ from jldvideo.cli.terminal import aligned, progress_bar, say
 from jldvideo.errors import JldError
 from jldvideo.options import Options
 
+_limit = partial(Option, rich_help_panel="Limits on the rungs")
+
 
 def ladder(
-    source: Annotated[str, Argument(help="The video to build a ladder for.")],
+    source: Annotated[str, Argument(metavar="SOURCE", help="The video to build a ladder for.")],
     out: Annotated[Path, Option(metavar="DIR", help="For the ladder. Running again reuses the probes in it.")],
-    renditions: Annotated[list[str] | None, Argument(help="Pick among these encodes, rather than encoding.")] = None,
+    renditions: Annotated[
+        list[str] | None, Argument(metavar="ENCODE", help="Pick among these encodes, rather than encoding.")
+    ] = None,
     plan: Annotated[bool, Option("--plan", help="Only probe, and print each rung's FFmpeg command.")] = False,
     as_json: flags.Json = False,
-    top: Annotated[float | None, Option(help="The best rung's score.", show_default="0.035; VMAF 95")] = None,
-    floor: Annotated[float | None, Option(help="The worst rung's score.", show_default="0.15; VMAF 60")] = None,
-    rungs: Annotated[int, Option(help="The most rungs.")] = 6,
-    min_kbps: Annotated[float, Option(help="The lowest bitrate of a rung.")] = 0,
-    max_kbps: Annotated[float | None, Option(help="The highest bitrate of a rung.")] = None,
-    min_height: Annotated[int, Option(help="The smallest size, such as 360.")] = 0,
+    top: Annotated[
+        float | None, _limit(metavar="SCORE", help="The best rung's score.", show_default="0.035; VMAF 95")
+    ] = None,
+    floor: Annotated[
+        float | None, _limit(metavar="SCORE", help="The worst rung's score.", show_default="0.15; VMAF 60")
+    ] = None,
+    rungs: Annotated[int, _limit(metavar="N", help="The most rungs.")] = 6,
+    min_kbps: Annotated[float, _limit(metavar="KBPS", help="The lowest bitrate of a rung.")] = 0,
+    max_kbps: Annotated[float | None, _limit(metavar="KBPS", help="The highest bitrate of a rung.")] = None,
+    min_height: Annotated[int, _limit(metavar="LINES", help="The smallest size, such as 360.")] = 0,
     max_height: Annotated[
-        int | None, Option(min=16, max=4320, help="The largest size.", show_default="the source's")
+        int | None, _limit(min=16, max=4320, metavar="LINES", help="The largest size.", show_default="the source's")
     ] = None,
     codec: flags.CodecName = "x264",
     preset: flags.Preset = None,

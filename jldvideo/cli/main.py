@@ -18,7 +18,12 @@ from jldvideo.cli.search import search
 from jldvideo.cli.terminal import say, warn
 from jldvideo.errors import JldError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="rich" if sys.stdout.isatty() else None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 for command in (score, search, ladder, catalog, evaluate, fit):
     app.command(no_args_is_help=True)(command)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from jldvideo.cli import flags
-from jldvideo.cli.terminal import progress_bar, say, warn
+from jldvideo.cli.terminal import aligned, progress_bar, say, warn
 from jldvideo.errors import JldError
 from jldvideo.options import Options
 
@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 
 
 def score(
-    reference: Annotated[str, Argument(help="The source: a video, picture, sequence (%04d.png) or - for a pipe.")],
-    distorted: Annotated[list[str], Argument(help="One or more encodes of it.")],
+    reference: Annotated[
+        str, Argument(metavar="REFERENCE", help="The source: a video, picture, sequence (%04d.png) or - for a pipe.")
+    ],
+    distorted: Annotated[list[str], Argument(metavar="ENCODE", help="One or more encodes of it.")],
     as_json: flags.Json = False,
     fail_above: flags.FailAbove = None,
     vmaf: flags.Vmaf = False,
@@ -37,28 +39,36 @@ def score(
     variant: flags.VariantName = None,
     weights: flags.Weights = None,
     overlap: flags.Overlap = False,
-    align: Annotated[str, Option(help="auto checks the pairing by the pictures; none pairs by index.")] = "auto",
+    align: Annotated[
+        str, flags.reading(metavar="MODE", help="auto checks the pairing by the pictures; none pairs by index.")
+    ] = "auto",
     ref_as: flags.RefAs = "",
-    dist_as: Annotated[str, Option(help="Replace the encodes' tags, likewise.", show_default=False)] = "",
-    size: Annotated[str | None, Option(help="Of raw .yuv files, such as 1920x1080.")] = None,
-    pix_fmt: Annotated[str | None, Option(help="Of raw .yuv files, such as yuv420p.")] = None,
-    rate: Annotated[str | None, Option(help="Of raw .yuv files, such as 30000/1001.")] = None,
-    film_grain: Annotated[bool, Option(help="Synthesise AV1 film grain, as players do.")] = True,
+    dist_as: Annotated[
+        str, flags.reading(metavar="TAGS", help="Replace the encodes' tags, likewise.", show_default=False)
+    ] = "",
+    size: Annotated[str | None, flags.reading(metavar="WxH", help="Of raw .yuv files, such as 1920x1080.")] = None,
+    pix_fmt: Annotated[str | None, flags.reading(metavar="NAME", help="Of raw .yuv files, such as yuv420p.")] = None,
+    rate: Annotated[str | None, flags.reading(metavar="FPS", help="Of raw .yuv files, such as 30000/1001.")] = None,
+    film_grain: Annotated[bool, flags.reading(help="Synthesise AV1 film grain, as players do.")] = True,
     device: flags.Device = "auto",
-    precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
-    nvdec: Annotated[bool, Option("--nvdec", help="Decode on an NVIDIA GPU.")] = False,
+    precision: Annotated[str, flags.model(metavar="NAME", help="auto, float32 or bfloat16.")] = "auto",
+    nvdec: Annotated[bool, flags.model("--nvdec", help="Decode on an NVIDIA GPU.")] = False,
     threads: Annotated[
-        int | None, Option(help="Threads for each decoder and for scoring.", show_default="all cores")
+        int | None, flags.model(metavar="N", help="Threads for each decoder and for scoring.", show_default="all cores")
     ] = None,
 ) -> None:
     """Score how different each encode looks from the reference.
 
-    Example: jldvideo score source.mp4 encode.mp4 --vmaf --report report.html
+    \b
+    Gate an encode:
+      jldvideo score source.mp4 encode.mp4 --fail-above 0.05
+    Compare codecs, with three or more encodes of each:
+      jldvideo score source.mp4 x264_*.mp4 av1_*.mp4 --vmaf --report r.html
     """
     from jldvideo.pipelines.outputs import Outputs
     from jldvideo.pipelines.score import score_each
 
-    flags.check_gate(fail_above)
+    flags.check_gate(fail_above, lens, variant)
     options = Options(
         lens=lens, weights=weights, variant=variant, exact=exact, skim=skim, paper_protocol=paper_protocol,
         tolerance=flags.share(tolerance), seed=seed, display=display, device=device, precision=precision,
@@ -78,11 +88,14 @@ def score(
         if fail_above is not None and result.jld > fail_above:
             warn(f"{result.distorted}: JLD {result.jld:.4f} is above the limit of {fail_above:g}")
             status = max(status, 1)
+    if not as_json and (scored := [result for result in results if not isinstance(result, JldError)])[1:]:
+        say(side_by_side(scored))
     outputs.finish([str(result) for result in results if isinstance(result, JldError)])
     raise Exit(status)
 
 
 def describe(result: "Result") -> str:
+    from jldvideo.reports.rates import codec_of
     from jldvideo.reports.wording import clock, meaning
 
     low, high = result.ci95
@@ -92,6 +105,7 @@ def describe(result: "Result") -> str:
         ("meaning", meaning(result)),
         *(("VMAF", f"{value:.2f}  ({name})") for name, value in result.vmaf.items()),
         *([("PSNR", f"{result.psnr_y:.2f} dB (luma)")] if result.psnr_y is not None else []),
+        *([("bitrate", f"{result.bitrate_kbps:.0f} kb/s of {codec_of(result)}")] if result.bitrate_kbps else []),
         ("scale", f"{result.scale} at {width}x{height}, {result.frames} frame{'s' * (result.frames > 1)}"),
     ]
     for number, moment in enumerate(result.worst[:3] if result.frames > 1 else []):
@@ -100,3 +114,16 @@ def describe(result: "Result") -> str:
         lines.append(("" if number else "worst", f"{moment.jld:.3f} at {clock(moment.time)} ({where})"))
     lines += [("note", note) for note in result.notes]
     return "\n".join([result.distorted, *(f"  {label:<8} {text}" for label, text in lines)])
+
+
+def side_by_side(results: "list[Result]") -> str:
+    from jldvideo.reports.rates import codec_of, codec_savings, on_one_scale
+
+    if not on_one_scale(results):
+        return "\nThese were scored at different sizes or on different scales, and cannot be ranked."
+    rows = [["JLD", *(["VMAF"] if results[0].vmaf else []), "kb/s", "codec", "encode"]]
+    for result in sorted(results, key=float):
+        vmaf = [f"{value:.2f}" for value in result.vmaf.values()][:1]
+        kbps = f"{result.bitrate_kbps:.0f}" if result.bitrate_kbps else "-"
+        rows.append([f"{result.jld:.4f}", *vmaf, kbps, codec_of(result), result.distorted])
+    return "\n".join(["\nClosest to the reference first:", aligned(rows), *codec_savings(results)])

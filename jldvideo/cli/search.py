@@ -19,17 +19,22 @@ if TYPE_CHECKING:
 
 
 def search(
-    source: Annotated[str, Argument(help="The video to encode.")],
-    target: Annotated[float, Option(help="The highest JLD to accept; or the lowest VMAF, with --metric vmaf.")],
+    source: Annotated[str, Argument(metavar="SOURCE", help="The video to encode.")],
+    target: Annotated[
+        float, Option(metavar="SCORE", help="The highest JLD to accept; or the lowest VMAF, with --metric vmaf.")
+    ],
     percentile: Annotated[
-        float | None, Option(help="Hold this share of the title's seconds to the target, such as 95.")
+        float | None, Option(metavar="P", help="Hold this share of the title's seconds to the target, such as 95.")
     ] = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the whole encode, verified, as .mp4 or .mkv.")
     ] = None,
     as_json: flags.Json = False,
     height: Annotated[
-        int | None, Option(min=16, max=4320, help="Encode at this size, such as 720.", show_default="the source's")
+        int | None,
+        flags.encoding(
+            min=16, max=4320, metavar="LINES", help="Encode at this size, such as 720.", show_default="the source's"
+        ),
     ] = None,
     codec: flags.CodecName = "x264",
     preset: flags.Preset = None,

@@ -4,7 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from jldvideo.datasets.folders import titles_in
 from jldvideo.datasets.table import Table, read_table
+from jldvideo.errors import JldError
 from jldvideo.urls import is_url
 
 
@@ -15,7 +17,13 @@ class Manifest:
     encodes: list[str]
 
 
-def read_manifest(path: Path) -> Manifest:
+def read_manifest(path: Path, reference: str | None = None) -> Manifest:
+    """From a table; or from a folder of titles, whose references are named by the pattern `reference`."""
+    if path.is_dir():
+        table = titles_in(path, reference)
+        return Manifest(table, *([str(path.absolute() / row[side]) for row in table.rows] for side in (0, 1)))
+    if reference:
+        raise JldError(f"{path}: is not a folder; --reference is for a folder of titles, as a table names its own")
     return manifest_of(read_table(path, ["reference", "distorted"]))
 
 

@@ -17,6 +17,7 @@ _CHANNELS = (1, 3, 4)
 
 class ArraySource:
     rereadable = True
+    bitrate_kbps: float | None = None
 
     def __init__(self, name: str, data: Any, overrides: Overrides) -> None:
         self.name = name

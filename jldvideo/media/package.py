@@ -1,15 +1,13 @@
 """Putting finished encodes together with the source's audio: as one file, or as HLS."""
 
 import heapq
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO
 
 import av
-import numpy as np
 from av.container import InputContainer, OutputContainer
 
 from jldvideo.errors import JldError
@@ -57,31 +55,6 @@ def write_hls(encodes: dict[str, Path], source: FileSource, folder: Path) -> Non
             _interleave(list(encodes.values()), source, output)
     except av.FFmpegError as error:
         raise JldError(f"{source.name}: its ladder cannot be written as HLS: {error.strerror}") from error
-
-
-def master_playlist(folder: Path, names: Iterable[str], prefix: str) -> str:
-    """The master playlist, for use one folder up.
-
-    The muxer's own leaves the audio out of the bandwidths, and has no variants at all for a clip under half a second.
-    """
-    muxed = (folder / MASTER).read_text()
-    described = {uri: rest for rest, uri in re.findall(r"#EXT-X-STREAM-INF:.*?(,RESOLUTION=.*)\n(.+)", muxed)}
-    media = [line.replace('URI="', f'URI="{prefix}') for line in muxed.splitlines() if line.startswith("#EXT-X-MEDIA:")]
-    audio = _bit_rates(folder / "audio.m3u8") if media else np.zeros(2)
-    lines = ["#EXTM3U", "#EXT-X-VERSION:7", "#EXT-X-INDEPENDENT-SEGMENTS", *media]
-    for uri in (f"{name}.m3u8" for name in names):
-        peak, average = np.ceil(_bit_rates(folder / uri) + audio).astype(int)
-        rest = described.get(uri, ',AUDIO="group_audio"' if media else "")
-        lines += [f"#EXT-X-STREAM-INF:BANDWIDTH={peak},AVERAGE-BANDWIDTH={average}{rest}", prefix + uri]
-    return "\n".join(lines) + "\n"
-
-
-def _bit_rates(playlist: Path) -> np.ndarray:
-    """Peak and average, as RFC 8216 defines them: a short last segment counts with the one before it."""
-    segments = re.findall(r"#EXTINF:([\d.]+),\n(.+)", playlist.read_text())
-    rows = np.array([(float(seconds), 8 * playlist.with_name(name).stat().st_size) for seconds, name in segments])
-    spans = np.vstack([rows[:-1], rows[-2:].sum(0)]) if rows[-1, 0] < SEGMENT_S / 2 else rows
-    return np.array([(spans[:, 1] / spans[:, 0]).max(), rows[:, 1].sum() / rows[:, 0].sum()])
 
 
 def _interleave(encodes: Sequence[Path], source: FileSource, output: OutputContainer) -> None:

@@ -58,6 +58,12 @@ def _own_duration(stream: av.VideoStream) -> float | None:
     return None
 
 
+def indexed_kbps(stream: av.VideoStream) -> float | None:
+    """FFmpeg sums it from the index of an unfragmented MP4. What other headers state may be only a target."""
+    indexed = "mp4" in stream.container.format.name and 0 < stream.frames == len(stream.index_entries)
+    return stream.bit_rate / 1000 if indexed and stream.bit_rate else None
+
+
 def _upright(name: str, frame: av.VideoFrame, overrides: Overrides) -> tuple[Filter, ...]:
     if overrides.rotation:
         return _UPRIGHT[_CLOCKWISE[overrides.rotation]]

@@ -16,6 +16,7 @@ class Reel:
     """Each stretch is one keyframe interval, so a probe spends its bits as the whole encode would."""
 
     rereadable = True
+    bitrate_kbps: float | None = None
 
     def __init__(self, source: FileSource, stretches: int, seed: int) -> None:
         self._source = source

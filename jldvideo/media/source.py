@@ -37,6 +37,7 @@ class Source(Protocol):
     info: StreamInfo
     overrides: Overrides
     first_frame: av.VideoFrame
+    bitrate_kbps: float | None  # Of the video alone; for most files, known once they have been read through.
 
     @property
     def rereadable(self) -> bool: ...

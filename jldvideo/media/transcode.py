@@ -14,11 +14,8 @@ from jldvideo.errors import JldError
 from jldvideo.media.codecs import Encoding
 from jldvideo.media.color import Color, scaler_coding
 from jldvideo.media.filters import Chain, shape_of
-from jldvideo.media.location import Location
-from jldvideo.media.probe import main_stream
 from jldvideo.media.source import Filter, Source
 from jldvideo.media.view import View
-from jldvideo.options import Options, Overrides
 
 _TICKS = 8  # To a frame: coarse enough to undo Matroska's rounding, and fine enough for variable rates.
 # Code points of ITU-T H.273.
@@ -135,9 +132,3 @@ def _lasting(packets: list[av.Packet]) -> list[av.Packet]:
     for packet in packets:
         packet.duration = packet.duration or _TICKS
     return packets
-
-
-def video_kbps(path: str | Path, duration_s: float) -> float:
-    """From the sizes of the video packets."""
-    with Location(str(path), Overrides(), Options()).open() as container:
-        return sum(packet.size for packet in container.demux(main_stream(str(path), container))) * 8 / 1000 / duration_s

@@ -28,15 +28,12 @@ from jldvideo.store import Store, key_of, open_folder
 from jldvideo.urls import redacted, split_user
 
 _FILES = ("results.csv", "results.parquet", "report.html")
-_TYPES = dict.fromkeys(("reference", "distorted", "status"), "string")
-_TYPES |= dict.fromkeys(("jld", "ci95_low", "ci95_high"), "double") | {
-    "error": "string",
-    "scale": "string",
-    "frames": "int64",
-}
-_TYPES |= dict.fromkeys(("worst_time", "worst_jld", "vmaf", "psnr_y"), "double") | {
-    "vmaf_model": "string",
-    "notes": "string",
+_TYPES = {
+    **dict.fromkeys(("reference", "distorted", "status"), "string"),
+    **dict.fromkeys(("jld", "ci95_low", "ci95_high"), "double"),
+    **{"error": "string", "scale": "string", "frames": "int64"},
+    **dict.fromkeys(("worst_time", "worst_jld", "vmaf", "psnr_y"), "double"),
+    **{"vmaf_model": "string", "notes": "string", "measured_kbps": "double"},
 }
 
 
@@ -44,6 +41,7 @@ def catalog(
     manifest: str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
+    reference: str | None = None,
     client: Client | str | None = None,
     workers: int | None = None,
     stall_s: float = 600,
@@ -52,6 +50,7 @@ def catalog(
 ) -> Columns:
     """Score every pair of a manifest into the folder `out`, and return the columns of its results.csv.
 
+    `manifest` is a table, or a folder of titles whose references are named `source.*`, or by the pattern `reference`.
     `client` is a `distributed.Client` or a scheduler's address; without one, a local cluster is started. Options
     are those of `score`. Rows that are stored in `out` and whose files are unchanged are not scored again.
     """
@@ -59,7 +58,7 @@ def catalog(
     model_names(chosen.vmaf_models, (1, 1))
     if stall_s <= 0 or (workers is not None and (client or workers < 1)):
         raise JldError("--stall must be above 0; --workers must be 1 or more, and is for a local cluster only")
-    pairs, lens = read_manifest(Path(manifest)), find_lens(chosen.lens, chosen.variant)[0]
+    pairs, lens = read_manifest(Path(manifest), reference), find_lens(chosen.lens, chosen.variant)[0]
     with ExitStack() as stack:
         folder = stack.enter_context(open_folder(Path(out)))
         folder.claim(*_FILES)
@@ -80,7 +79,7 @@ def catalog(
         columns = ledger.columns()
         write_csv(folder.claim("results.csv"), columns)
         write_parquet(folder.claim("results.parquet"), columns, _TYPES)
-        folder.write("report.html", catalog_page(Path(manifest).name, columns))
+        folder.write("report.html", catalog_page(Path(manifest).resolve().name, columns))
     return columns
 
 
@@ -153,6 +152,7 @@ def _row(record: dict[str, Any]) -> dict[str, Any]:
     row = {"status": "ok", "notes": " ".join(result["notes"])} | {
         key: result.get(key) for key in ("jld", "scale", "frames", "psnr_y")
     }
+    row["measured_kbps"] = result.get("bitrate_kbps")  # Manifests often have a `bitrate_kbps` of their own.
     row["ci95_low"], row["ci95_high"] = result["ci95"]
     for worst in result["worst"][:1]:
         row |= {"worst_time": worst["time"], "worst_jld": worst["jld"]}

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from jldvideo import __version__
+from jldvideo.datasets.folders import PICTURES, VIDEOS, walk
 from jldvideo.encoders.network import Network
 from jldvideo.encoders.weights import Checkpoint
 from jldvideo.errors import JldError
@@ -21,7 +22,6 @@ from jldvideo.options import Options
 from jldvideo.progress import OnProgress, Progress, ignore
 from jldvideo.scoring.devices import choose_device
 
-_MEDIA = ".png .jpg .jpeg .bmp .tif .tiff .webp .avif .ppm .mp4 .m4v .mov .mkv .webm .avi .ts .mxf .y4m"
 _TOKENS_AT_ONCE = 1100
 PathLike = str | os.PathLike[str]
 
@@ -93,8 +93,8 @@ def _media_files(inputs: Iterable[PathLike]) -> list[Path]:
         if not path.is_dir():
             files.append(path)
             continue
-        found = [p for p in path.rglob("*") if p.suffix.lower() in _MEDIA.split() and not p.name.startswith(".")]
+        found = [file for _, own in walk(path, PICTURES + VIDEOS) for file in own]
         if not found:
-            raise JldError(f"{path}: holds no pictures or clips ({_MEDIA})")
+            raise JldError(f"{path}: holds no pictures or clips ({' '.join(PICTURES + VIDEOS)})")
         files += sorted(found)
     return files

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from jldvideo import __version__
-from jldvideo.analysis.curves import Point, bd_rate, frontier, hull
+from jldvideo.analysis.curves import Point, hull, saving
 from jldvideo.baselines import SMALLEST_SIDE
 from jldvideo.errors import JldError
 from jldvideo.files import replacing
-from jldvideo.media.package import MASTER, master_playlist, write_hls
+from jldvideo.media.package import MASTER, write_hls
+from jldvideo.media.playlist import master_playlist
 from jldvideo.options import Options
 from jldvideo.pipelines.probes import Metric, Probe, Prober
 from jldvideo.pipelines.rungs import Limits, apple_settings, explore, pick
@@ -134,22 +135,11 @@ def _how(prober: Prober) -> dict[str, Any]:
 
 
 def _against(fixed: list[Probe], rungs: list[Probe]) -> dict[str, Any]:
-    savings: dict[str, float | None] = {}
-    for metric in (Metric("jld"), Metric("vmaf")):
-        curves = [
-            frontier(
-                [
-                    Point(p.bitrate_kbps, metric.distortion(value))
-                    for p in side
-                    if (value := getattr(p, metric.name)) is not None
-                ]
-            )
-            for side in (fixed, rungs)
-        ]
-        try:
-            savings[metric.name] = round(-bd_rate(*curves), 4)
-        except ValueError:
-            savings[metric.name] = None
+    def curve(probes: list[Probe], metric: Metric) -> list[Point]:
+        values = ((probe.bitrate_kbps, getattr(probe, metric.name)) for probe in probes)
+        return [Point(kbps, metric.distortion(value)) for kbps, value in values if value is not None]
+
+    savings = {name: saving(curve(fixed, Metric(name)), curve(rungs, Metric(name))) for name in ("jld", "vmaf")}
     return {"rungs": [_row(probe) for probe in fixed], "saving": savings}
 
 

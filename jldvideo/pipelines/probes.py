@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -21,7 +21,7 @@ from jldvideo.media.inputs import open_source
 from jldvideo.media.reconcile import display_size
 from jldvideo.media.reel import Reel
 from jldvideo.media.source import Source
-from jldvideo.media.transcode import Recipe, progressive, video_kbps
+from jldvideo.media.transcode import Recipe, progressive
 from jldvideo.options import Options
 from jldvideo.pipelines.identity import file_stamp, settings_key
 from jldvideo.pipelines.score import score_each
@@ -94,14 +94,11 @@ class Probe:
 
     @classmethod
     def of(cls, result: Result, crf: int, metric: Metric) -> "Probe":
-        timeline, reading = result.timeline, result.provenance["distorted"]
-        assert timeline
-        kbps = video_kbps(result.distorted, float(np.ptp(timeline.distorted_times_s)) + 1 / reading["rate"])
+        if not (kbps := result.bitrate_kbps):
+            raise JldError(f"{result.distorted}: has no frame rate, so no bitrate; give one, as in --ref-as rate=25")
         vmaf = next(iter(result.vmaf.values()), None)
-        width, height = reading["size"]
-        return cls(
-            width, height, crf, round(kbps, 2), result.jld, list(result.ci95), vmaf, metric.of(result), result.scale
-        )
+        width, height = result.provenance["distorted"]["size"]
+        return cls(width, height, crf, kbps, result.jld, list(result.ci95), vmaf, metric.of(result), result.scale)
 
     @property
     def setting(self) -> Setting:
@@ -137,7 +134,7 @@ class Prober:
         self._sample: Source = Reel(source, _STRETCHES, options.seed) if self.sampled else source
         with source.location.path.open("rb") as file:
             self.content = hashlib.file_digest(file, "sha256").hexdigest()
-        self.seconds: Counter[str] = Counter()
+        self.seconds: dict[str, float] = defaultdict(float)
         self.encodes = 0
 
     def size_at(self, lines: int | None) -> tuple[int, int]:
@@ -188,4 +185,4 @@ class Prober:
     def timed(self, task: str) -> Iterator[None]:
         started = time.perf_counter()
         yield
-        self.seconds[task] += time.perf_counter() - started  # type: ignore[assignment]
+        self.seconds[task] += time.perf_counter() - started

@@ -10,6 +10,7 @@ from jldvideo.baselines import PSNR
 from jldvideo.errors import JldError
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import SCALE_VERSION
+from jldvideo.media.source import Source
 from jldvideo.media.view import View
 from jldvideo.options import Options
 from jldvideo.pipelines.comparison import Comparison
@@ -67,8 +68,15 @@ def summarize(comparison: Comparison, orders: Orders, lens: Lens, lens_name: str
         provenance=provenance,
         psnr_y=means.pop(PSNR, None),
         vmaf=means,
+        bitrate_kbps=_bitrate_kbps(match.reference.source, match.distorted.source),
         timeline=_timeline(comparison, tally, found, "jld" if exact else "jld_estimated"),
     )
+
+
+def _bitrate_kbps(reference: Source, encode: Source) -> float | None:
+    """A bare stream's own frame rate is only a guess, so it plays at the reference's."""
+    rate = next((side.info.rate for side in (encode, reference) if side.info.timed), None)
+    return round(encode.bitrate_kbps * rate / encode.info.rate, 2) if encode.bitrate_kbps and rate else None
 
 
 def _reading(view: View) -> dict[str, Any]:

@@ -4,16 +4,13 @@ import json
 from typing import Any
 
 from jldvideo.reports.page import Figure, figure, render, series
+from jldvideo.reports.wording import savings_in_words
 
 Rows = list[dict[str, Any]]
 
 
 def saving_in_words(ladder: dict[str, Any]) -> str | None:
-    savings = {name: value for name, value in ladder.get("apple", {}).get("saving", {}).items() if value is not None}
-    parts = [
-        f"{abs(value):.0%} {'less' if value >= 0 else 'more'} by {name.upper()}" for name, value in savings.items()
-    ]
-    return f"Bitrate against Apple's fixed ladder, at equal quality: {', '.join(parts)}." if parts else None
+    return savings_in_words("Bitrate against Apple's fixed ladder", ladder.get("apple", {}).get("saving", {}))
 
 
 def _curves(ladder: dict[str, Any], metric: str) -> Figure:

@@ -6,7 +6,8 @@ from pathlib import PurePath
 import numpy as np
 
 from jldvideo.reports.moments import Exhibit, disagreements
-from jldvideo.reports.page import Figure, figure, render, series
+from jldvideo.reports.page import Figure, figure, label, render, series
+from jldvideo.reports.rates import by_codec, codec_of, codec_savings, on_one_scale
 from jldvideo.reports.wording import meaning
 from jldvideo.results import Result
 
@@ -20,6 +21,7 @@ def score_page(reported: list[tuple[Result, list[Exhibit]]], failures: list[str]
         {
             "result": result,
             "name": name,
+            "codec": codec_of(result),
             "meaning": meaning(result),
             "exhibits": exhibits,
             "disagreements": disagreements(result),
@@ -29,9 +31,30 @@ def score_page(reported: list[tuple[Result, list[Exhibit]]], failures: list[str]
         for number, ((result, exhibits), name) in enumerate(zip(ranked, _short_names(results), strict=True))
     ]
     figures = {"timeline": _timeline(results)} if results[0].frames > 1 else {}
-    comparable = len({(result.scale, *result.provenance["display"]) for result in results}) == 1
-    estimated = any(result.timeline and "jld" not in result.timeline.metrics for result in results)
-    return render("score.html", figures, entries=entries, failures=failures, comparable=comparable, estimated=estimated)
+    as_named = [result for result, _ in reported]
+    if sum(map(len, (codecs := by_codec(as_named)).values())) > 1:
+        figures["rates"] = _rates(codecs)
+    return render(
+        "score.html",
+        figures,
+        entries=entries,
+        failures=failures,
+        comparable=on_one_scale(results),
+        savings=codec_savings(as_named),
+        estimated=any(result.timeline and "jld" not in result.timeline.metrics for result in results),
+    )
+
+
+def _rates(codecs: dict[str, list[Result]]) -> Figure:
+    traces = [
+        series(
+            codec, [result.bitrate_kbps for result in group], [result.jld for result in group], color,
+            "lines+markers" if len({tuple(r.provenance["distorted"]["size"]) for r in group}) == 1 else "markers",
+            text=list(map(label, _short_names(group))), marker={"size": 9}, showlegend=True,
+        )
+        for color, (codec, group) in enumerate(codecs.items())
+    ]  # fmt: skip
+    return figure(traces, "kb/s", "JLD (lower is better)", xaxis={"type": "log"}, yaxis={"rangemode": "tozero"})
 
 
 def _short_names(results: list[Result]) -> list[str]:

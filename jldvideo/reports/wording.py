@@ -24,3 +24,13 @@ def meaning(result: Result) -> str:
         f"{worse[0]} to {better[-1]}" if better and worse else f"above {worse[0]}" if worse else f"below {better[-1]}"
     )
     return f"lower is better; as a rough guide, such encodes get VMAF {band}"
+
+
+def savings_in_words(subject: str, savings: dict[str, float | None]) -> str | None:
+    """`savings` are shares of the bitrate, by metric."""
+    parts = [
+        f"{abs(value):.0%} {'less' if value >= 0 else 'more'} by {name.upper()}"
+        for name, value in savings.items()
+        if value is not None
+    ]
+    return f"{subject}, at equal quality: {', '.join(parts)}." if parts else None

@@ -33,7 +33,7 @@ def test_json_has_one_object_for_each_encode(source, encode):
     assert "vmaf" not in first and run.stderr == ""
 
 
-@pytest.mark.parametrize(("limit", "status"), [("0.01", 1), ("0.9", 0), ("nan", 2)])
+@pytest.mark.parametrize(("limit", "status"), [("0.01", 1), ("0.9", 0), ("nan", 2), ("93", 2)])
 def test_the_gate(limit, status, source, encode):
     assert cli("score", source, encode, "--fail-above", limit).returncode == status
 

@@ -282,3 +282,15 @@ def test_each_gpu_gets_one_worker(monkeypatch):
     assert (visible_gpus("cuda:1"), visible_gpus("cpu")) == (["5"], [])
     with local_client(visible_gpus("auto"), None) as client:
         assert sorted(client.run(lambda: os.environ["CUDA_VISIBLE_DEVICES"]).values()) == ["3", "5", "GPU-abc"]
+
+
+def test_a_folder_of_titles(source, encode, client, tmp_path):
+    (tmp_path / "titles/one").mkdir(parents=True)
+    for path in (source, encode):
+        shutil.copy(path, tmp_path / "titles/one")
+    columns, alone = (
+        jldvideo.catalog(tmp_path / "titles", tmp_path / "out", client=client),
+        jldvideo.score(source, encode),
+    )
+    assert (columns["distorted"], columns["measured_kbps"]) == (["one/encode.mp4"], [alone.bitrate_kbps])
+    assert columns["jld"] == pytest.approx([alone.jld], rel=1e-3)

@@ -163,6 +163,10 @@ def test_awkward_sources_and_other_codecs(steps, options, frames, layout, source
             : 1 + (frames > 50)
         ]
     assert_plays(tmp_path / "out", frames)
+    master = (tmp_path / "out/master.m3u8").read_text()
+    assert f"RESOLUTION={after.width}x{after.height},FRAME-RATE=25.000" in master
+    # Main 10, main tier, level 2, progressive frames only.
+    assert ('VIDEO-RANGE=PQ,CODECS="hvc1.2.4.L60.90"' in master) == ("x265" in options)
 
 
 def test_limits_on_bitrate_and_size(title, built):

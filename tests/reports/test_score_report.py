@@ -23,7 +23,7 @@ def test_the_report_in_a_browser(width, source, encode, visit, tmp_path):
     assert page.inner_text("h1") == "better.mp4 is closest to the source"
     worse = page.locator("tbody tr").nth(1).inner_text()
     assert HOSTILE in worse and f"{results[0]['jld']:.4f}" in worse
-    assert page.locator(".legendtext").nth(1).text_content() == HOSTILE
+    assert page.locator("#timeline .legendtext").nth(1).text_content() == HOSTILE
 
     page.locator(".wipe input").first.fill("20")
     assert "20%" in page.locator(".wipe img + img").first.evaluate("image => getComputedStyle(image).clipPath")

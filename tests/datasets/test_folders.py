@@ -1,0 +1,44 @@
+import pytest
+
+from jldvideo import JldError
+from jldvideo.datasets.manifest import read_manifest
+
+
+def folder_of(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    return root
+
+
+def test_each_video_meets_the_nearest_reference(tmp_path):
+    clutter = ("a/poster.jpg", "a/notes.txt", "a/._x.mp4", "a/.probes/1.mp4", "a/hls/audio_init.mp4")
+    folder_of(tmp_path, "a/Source.MOV", "a/x.mp4", "a/av1/y.WEBM", "a/extra/ref.mkv", "a/extra/ z.ts", *clutter)
+    (tmp_path / "a/loop").symlink_to(tmp_path)
+    (tmp_path / "linked").symlink_to(tmp_path / "a/extra")
+    manifest = read_manifest(tmp_path)
+    assert manifest.table.rows == [
+        ["a/Source.MOV", "a/x.mp4"],
+        ["a/Source.MOV", "a/av1/y.WEBM"],
+        ["a/extra/ref.mkv", "a/extra/ z.ts"],
+        ["linked/ref.mkv", "linked/ z.ts"],
+    ]
+    assert manifest.encodes[2] == str(tmp_path / "a/extra/ z.ts")
+
+
+def test_references_by_another_name(tmp_path):
+    folder_of(tmp_path, "a/a_master.mov", "a/source.mp4")
+    assert read_manifest(tmp_path, "*_MASTER.*").table.rows == [["a/a_master.mov", "a/source.mp4"]]
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (("a/source.mp4", "a/ref.mov", "a/x.mp4"), "both ref.mov and source.mp4"),
+        (("a/source.mp4", "a/x.mp4", "b/y.mp4"), "y.mp4: has no reference"),
+        (("a/source.mp4",), "holds no title"),
+    ],
+)
+def test_a_folder_that_leaves_doubt_is_refused(names, cause, tmp_path):
+    with pytest.raises(JldError, match=cause):
+        read_manifest(folder_of(tmp_path, *names))
