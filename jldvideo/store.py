@@ -48,9 +48,10 @@ class Store:
         try:
             yield
         except (sqlite3.Error, ValueError) as error:
-            raise JldError(
-                f"{self.path}: {error}. If the disk is full, make room and run again: what was stored is kept"
-            ) from error
+            advice = "It is damaged; move it aside, with the results beside it, and run again"
+            if isinstance(error, sqlite3.OperationalError):
+                advice = "If the disk is full, make room and run again: what was stored is kept"
+            raise JldError(f"{self.path}: {error}. {advice}") from error
 
     def get(self, key: str) -> Any:
         with self._reporting():

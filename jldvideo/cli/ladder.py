@@ -57,7 +57,8 @@ def ladder(
     from jldvideo.media.codecs import Encoding
     from jldvideo.pipelines.engine import preload
     from jldvideo.pipelines.ladder import build_ladder, choose_among, plan_ladder, probe_folder
-    from jldvideo.pipelines.probes import Metric, Prober, open_title
+    from jldvideo.pipelines.metric import Metric
+    from jldvideo.pipelines.probes import Prober, open_title
     from jldvideo.pipelines.rungs import Limits
     from jldvideo.reports.ladder import ladder_page
     from jldvideo.store import open_folder

@@ -54,7 +54,8 @@ def search(
     """
     from jldvideo.media.codecs import Encoding
     from jldvideo.media.package import write_file
-    from jldvideo.pipelines.probes import Metric, Prober, open_title
+    from jldvideo.pipelines.metric import Metric
+    from jldvideo.pipelines.probes import Prober, open_title
     from jldvideo.pipelines.search import search as find
     from jldvideo.store import open_cache
 

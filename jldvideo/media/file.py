@@ -12,6 +12,7 @@ from jldvideo.errors import JldError
 from jldvideo.media.integrity import CorruptPacket, PacketAudit, check_index, damaged
 from jldvideo.media.location import DECODER_LIMITS, Location
 from jldvideo.media.probe import describe, indexed_kbps, main_stream, may_be_still
+from jldvideo.media.raw import check_layout
 from jldvideo.media.remote import Remote
 from jldvideo.media.source import Timed, planar
 from jldvideo.options import Options, Overrides, check_size
@@ -27,6 +28,9 @@ class FileSource:
         self.overrides = self.location.overrides
         self.threads = threads
         self._film_grain = options.film_grain
+        if self.overrides.size and options.align != "none":
+            with self.location.open() as container:
+                check_layout(name, container, seekable=not self.location.pipe)
         with self.location.open() as container:
             stream = self._prepared(container, threads=1)
             if not self.location.pipe:

@@ -1,5 +1,6 @@
 """What a stored score depends on, so that it is reused only while all of that is unchanged."""
 
+import hashlib
 from dataclasses import asdict
 from pathlib import Path
 
@@ -23,3 +24,8 @@ def file_stamp(name: str) -> str:
     path = Path(name)
     files = [path] if path.exists() or "%" not in path.name else sorted(path.parent.glob(f"*{path.suffix}"))
     return key_of([(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)])
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -16,7 +16,8 @@ from jldvideo.files import replacing
 from jldvideo.media.package import MASTER, write_hls
 from jldvideo.media.playlist import master_playlist
 from jldvideo.options import Options
-from jldvideo.pipelines.probes import Metric, Probe, Prober
+from jldvideo.pipelines.metric import Metric
+from jldvideo.pipelines.probes import Probe, Prober
 from jldvideo.pipelines.rungs import Limits, apple_settings, explore, pick
 from jldvideo.pipelines.score import score_each
 from jldvideo.progress import OnProgress

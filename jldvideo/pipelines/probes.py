@@ -1,6 +1,5 @@
 """Encoding and scoring a title at chosen sizes and CRFs, never the same one twice."""
 
-import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,8 +7,6 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from jldvideo.analysis.curves import Point
 from jldvideo.errors import JldError
@@ -23,7 +20,8 @@ from jldvideo.media.reel import Reel
 from jldvideo.media.source import Source
 from jldvideo.media.transcode import Recipe, progressive
 from jldvideo.options import Options
-from jldvideo.pipelines.identity import file_stamp, settings_key
+from jldvideo.pipelines.identity import file_digest, file_stamp, settings_key
+from jldvideo.pipelines.metric import Metric
 from jldvideo.pipelines.score import score_each
 from jldvideo.progress import OnProgress, Progress
 from jldvideo.results import Result
@@ -32,52 +30,6 @@ from jldvideo.store import Store, key_of
 Setting = tuple[tuple[int, int], int]  # Size and CRF.
 _WHOLE_UP_TO_S = 60
 _STRETCHES = 15
-# 106 - VMAF is nearly proportional to JLD, so one search serves both.
-_VMAF_ZERO = 106
-
-
-@dataclass(frozen=True)
-class Metric:
-    """What decisions go by: `jld` or `vmaf`, over the whole title or at a percentile of its seconds."""
-
-    name: str = "jld"
-    percentile: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.name not in ("jld", "vmaf"):
-            raise JldError(f"metric {self.name!r} is not one of jld, vmaf")
-        if self.percentile is not None and not 50 <= self.percentile <= 100:
-            raise JldError(f"percentile {self.percentile} is outside 50 to 100; 95 leaves the worst 5% of seconds out")
-
-    def distortion(self, value: float) -> float:
-        return value if self.name == "jld" else _VMAF_ZERO - value
-
-    def checked(self, option: str, value: float) -> float:
-        """A user's value, as a distortion."""
-        low, high = (0.001, 5) if self.name == "jld" else (10, 100)
-        if not low <= value <= high:
-            raise JldError(f"{option} {value:g} is outside {low} to {high}, the range of --metric {self.name}")
-        return self.distortion(value)
-
-    def scoring(self, options: Options, tolerance: float) -> Options:
-        if self.name == "vmaf":
-            return replace(options, vmaf=True, tolerance=0.2)
-        # Each second's value needs a fair sample of its own.
-        return replace(options, tolerance=0.007 if self.percentile else options.tolerance or tolerance)
-
-    def of(self, result: Result) -> float:
-        if self.percentile is None:
-            return result.jld if self.name == "jld" else next(iter(result.vmaf.values()))
-        timeline = result.timeline
-        assert timeline
-        _, second, counts = np.unique(timeline.times_s // 1, return_inverse=True, return_counts=True)
-        if self.name == "jld":
-            return float(np.percentile(np.sqrt(np.bincount(second, timeline.jld**2) / counts), self.percentile))
-        return float(
-            np.percentile(
-                np.bincount(second, timeline.metrics[next(iter(result.vmaf))]) / counts, 100 - self.percentile
-            )
-        )
 
 
 @dataclass(frozen=True)
@@ -132,8 +84,8 @@ class Prober:
         self._lens = find_lens(options.lens, options.variant)[0]
         self.sampled = source.seekable and (source.info.duration_s or 0) > _WHOLE_UP_TO_S
         self._sample: Source = Reel(source, _STRETCHES, options.seed) if self.sampled else source
-        with source.location.path.open("rb") as file:
-            self.content = hashlib.file_digest(file, "sha256").hexdigest()
+        self.content = file_digest(source.location.path)
+        self._checked: set[Path] = set()
         self.seconds: dict[str, float] = defaultdict(float)
         self.encodes = 0
 
@@ -152,13 +104,19 @@ class Prober:
         return key_of(self.content, self.source.overrides.given(), stretches, asdict(self.encoding), setting)
 
     def file(self, setting: Setting, whole: bool) -> Path:
+        """The encode, made anew unless it is there and has not been damaged since."""
         path = self._folder / f"{self._key(setting, whole)[:24]}.mp4"
-        if not path.exists():
+        if path in self._checked:
+            return path
+        key = key_of("encode", path.name)
+        if not path.exists() or ((digest := self._store.get(key)) and digest != file_digest(path)):
             recipe = self.recipe(setting, whole)
             stage, total = ("Encoding {}x{}, CRF {}".format(*setting[0], setting[1]), recipe.view.expected_frames)
             with self.timed("encoding"), replacing(path) as scratch:
                 recipe.write(scratch, lambda done: self._on_progress(Progress(stage, done, total)))
+            self._store.put({key: file_digest(path)})
             self.encodes += 1
+        self._checked.add(path)
         return path
 
     def measure(self, settings: Sequence[Setting], options: Options, *, whole: bool = False) -> list[Probe]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from jldvideo.analysis.curves import Point, even_steps, frontier, guessed, hull, nearest
 from jldvideo.errors import JldError
-from jldvideo.pipelines.probes import Metric, Probe, Prober, Setting
+from jldvideo.pipelines.metric import Metric
+from jldvideo.pipelines.probes import Probe, Prober, Setting
 
 # Apple's example H.264 ladder: lines, and kb/s.
 APPLE = (

@@ -1,14 +1,10 @@
-import contextlib
 import json
 
 import pyarrow
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pyarrow import parquet
 
 from jldvideo import JldError
-from jldvideo.datasets.manifest import read_manifest
 from jldvideo.datasets.rated import read_study
 
 CLEAN = 'reference,distorted,mos\na.mp4,"b, é.mp4",4.5\na.mp4,sub/c.mp4,1.25\n'
@@ -64,25 +60,3 @@ def test_what_is_ambiguous_or_broken_is_named(data, cause, tmp_path):
     (tmp_path / "pairs.csv").write_bytes(data)
     with pytest.raises(JldError, match=rf"pairs\.csv.*{cause}"):
         read_study(tmp_path / "pairs.csv")
-
-
-@settings(max_examples=300)
-@given(
-    st.sampled_from(["csv", "jsonl", "parquet"]),
-    st.integers(0, 600),
-    st.binary(max_size=6) | st.text('",;\n\0{}[]:', max_size=4).map(str.encode),
-)
-def test_damaged_tables_are_read_or_refused(media, suffix, at, junk):
-    path = media / f"fuzzed.{suffix}"
-    if suffix == "parquet":
-        parquet.write_table(pyarrow.Table.from_pylist(ROWS), path)
-    data = (
-        path.read_bytes()
-        if suffix == "parquet"
-        else (CLEAN if suffix == "csv" else "\n".join(map(json.dumps, ROWS))).encode()
-    )
-    at %= len(data)
-    path.write_bytes(data[:at] + junk + data[at + 2 :])
-    with contextlib.suppress(JldError):
-        manifest = read_manifest(path)
-        assert len(manifest.references) == len(manifest.encodes) == len(manifest.table.rows)

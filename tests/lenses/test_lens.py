@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
@@ -33,15 +31,3 @@ def test_other_files_are_refused(change, cause, tmp_path):
         save_file(load_file(FILE), tmp_path / "other", file.metadata() | change)
     with pytest.raises(JldError, match=f"other: .*{cause}"):
         Lens.load(tmp_path / "other")
-
-
-@given(st.integers(0, 100_000) | st.integers(0, 900), st.binary(min_size=1, max_size=12), st.booleans())
-def test_a_damaged_file_is_refused_or_still_a_lens(media, at, junk, cut):
-    data = FILE.read_bytes()
-    (media / "fuzzed").write_bytes(data[:at] + junk + (b"" if cut else data[at + len(junk) :]))
-    try:
-        lens = Lens.load(media / "fuzzed")
-    except JldError as error:
-        assert "fuzzed" in str(error)
-    else:
-        assert np.allclose(lens.basis, Lens.load(FILE).basis, atol=2e-3)

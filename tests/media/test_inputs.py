@@ -15,7 +15,9 @@ import jldvideo
 from examples.make import scene
 from jldvideo import JldError
 from jldvideo.media import pipe
-from tests.support import FFMPEG, LOSSLESS, RETIME, cli, ffmpeg, filtered, json_lines, real
+from jldvideo.media.inputs import open_source
+from jldvideo.options import Options
+from tests.support import CLIPS, FFMPEG, LOSSLESS, RETIME, cli, ffmpeg, filtered, json_lines, real
 
 ODD = [
     "anamorphic_800x640_sar64_45.mp4",
@@ -65,6 +67,30 @@ def test_y4m_and_raw_yuv(source, tmp_path):
         jldvideo.score(source, raw, size="256x144")
     with pytest.raises(JldError, match=r"a\.YUV"):
         jldvideo.score(source, raw, size="256x140", pix_fmt="yuv420p", rate="25")
+
+
+@pytest.mark.parametrize(
+    ("true", "size", "layout", "cause"),
+    [
+        ("yuv420p", "128x72", "yuv420p", "are 256 samples long, not 128"),
+        ("yuv420p", "144x256", "yuv420p", "are 256 samples long, not 144"),
+        ("yuv420p", "256x144", "yuv420p10le", "values past 10 bits"),
+        ("yuv420p10le", "256x144", "yuv420p", "samples alternate"),
+        ("yuv420p", "256x72", "yuv420p", "is not 256x72"),
+    ],
+)
+def test_raw_files_that_are_misread_alike_are_refused(true, size, layout, cause, source, encode, tmp_path):
+    pair = [ffmpeg(path, f"-f rawvideo -pix_fmt {true}", tmp_path / f"{path.stem}.yuv") for path in (source, encode)]
+    with pytest.raises(JldError, match=rf"source\.yuv: .*{cause}"):
+        jldvideo.score(*pair, size=size, pix_fmt=layout, rate="25")
+
+
+@pytest.mark.parametrize("clip", CLIPS)
+def test_real_footage_passes_for_what_it_is(clip, tmp_path):
+    raw = ffmpeg(
+        real(f"clips/{clip}"), "-vf scale=640:360 -frames:v 20 -pix_fmt yuv420p -f rawvideo", tmp_path / "a.yuv"
+    )
+    assert open_source(raw, "", "", Options(size="640x360", pix_fmt="yuv420p", rate="25")).info.duration_s == 0.8
 
 
 def test_an_image_sequence(source, tmp_path):

@@ -1,0 +1,17 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize(
+    ("target", "first", "count"),
+    [("media", 0, 100), ("raw", 100, 150), ("lenses", 0, 60), ("manifests", 0, 1000), ("folders", 55, 32)],
+)
+def test_spoiled_input_is_read_rightly_or_refused(target, first, count):
+    command = [sys.executable, "-m", "tests.fuzz.campaign", target, str(first), str(count)]
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stdout + run.stderr[-2000:]
+    assert " read" in run.stdout and " refused" in run.stdout
