@@ -32,6 +32,7 @@ class Follower:
         self._reference_frame_s = reference_frame_s
         self._lean_s = LEAN * min(reference_frame_s, self._frame_s)
         self._used = array("q")
+        self._longest = 0.0
         self._next = reader.take()
 
     def pairs(self, reference: Seen, following: Seen | None) -> Iterator[Pair]:
@@ -54,10 +55,15 @@ class Follower:
                 yield Pair(reference, current, self._duration(current))
 
     def _duration(self, current: Seen) -> float:
-        if self._steady or self._next is None:
+        if self._steady:
             return 1.0
+        if self._next is None:
+            # If the stated rate is far too low, a whole interval would outweigh all other frames.
+            return min(1.0, self._longest) or 1.0
         lasts_s = self._next.picture.time_s - current.picture.time_s
-        return 1.0 if abs(lasts_s - self._frame_s) < _JITTER_S else lasts_s / self._frame_s
+        duration = 1.0 if abs(lasts_s - self._frame_s) < _JITTER_S else lasts_s / self._frame_s
+        self._longest = max(self._longest, duration)
+        return duration
 
     def finish(self) -> np.ndarray:
         """Read the encode to its end. Returns the reference frame that each of its frames met."""

@@ -81,6 +81,13 @@ def check_lengths(
         notes.append(f"The encode's frame rate repeats {repeats} frames; each met the frame it was made from.")
     if not pairing.by_time and not np.isclose(reference.frame_s, distorted.frame_s, 2e-4):
         notes.append("Frames were paired in order, not by the two files' different frame rates.")
+    elif not (pairing.by_time or pairing.dropped or pairing.inserted):
+        stray_s = float(np.ptp(distorted.times[pairing.matched] - times[shown]))
+        if stray_s > max(_UNMATCHED_S, 2e-4 * reference.duration_s):
+            notes.append(
+                f"The encode's timestamps stray {stray_s:.2f} s from the reference's. Frames were paired in order, "
+                "and each is weighted by how long the encode shows it."
+            )
     alignment = Alignment(pairing.offset, dropped, list(pairing.inserted))
     slips = _slips(alignment)
     if too_much and not overlap:

@@ -8,7 +8,7 @@ from tests.support import ROOT
 
 @pytest.mark.parametrize(
     ("target", "first", "count"),
-    [("media", 0, 100), ("raw", 100, 150), ("lenses", 0, 60), ("manifests", 0, 1000), ("folders", 55, 32)],
+    [("media", 3500, 100), ("raw", 100, 150), ("lenses", 0, 60), ("manifests", 0, 1000), ("folders", 55, 32)],
 )
 def test_spoiled_input_is_read_rightly_or_refused(target, first, count):
     command = [sys.executable, "-m", "tests.fuzz.campaign", target, str(first), str(count)]

@@ -126,3 +126,9 @@ def test_frames_are_weighted_by_how_long_they_show(source, tmp_path):
     damaged = filtered(reference, "gblur=2:enable='eq(n,0)'", tmp_path / "damaged.mkv", codec)
     result = jldvideo.score(reference, damaged, exact=True)
     assert result.jld == pytest.approx(result.timeline.metrics["jld"][0] * 0.5**0.5, rel=1e-6)
+
+
+def test_timestamps_that_the_pictures_overrule_are_mentioned(source, encode, tmp_path):
+    stalled = ffmpeg(encode, r"-c copy -bsf:v 'setts=pts=PTS+if(gte(PTS*TB\,2)\,2/TB\,0)'", tmp_path / "stalled.mkv")
+    result = jldvideo.score(source, stalled)
+    assert result.frames == 80 and "stray 2.00 s" in " ".join(result.notes)
