@@ -81,7 +81,7 @@ def make(folder: Path, clips: list[Path], photos: list[Path]) -> None:
     ffmpeg("-i", folder / "short.mp4", *x264, 28, folder / "short_encode.mp4")
     still = {"tiny": "64:48", "usual": "512:384", "tenfold": "1620:1214"}[folder.name]
     for name, picture in (("source.mp4", "a.png"), ("encode.mp4", "b.png")):
-        ffmpeg("-i", folder / name, "-frames:v", 1, "-vf", f"scale={still}", folder / picture)
+        ffmpeg("-i", folder / name, "-frames:v", 1, "-vf", f"scale={still},setsar=1", folder / picture)
     ffmpeg("-i", folder / "once.mp4", *x264, 28, folder / "once_encode.mp4")
     rated = ["reference,distorted,mos"]
     for number in range(max(count, 3)):

@@ -91,7 +91,7 @@ class _Run:
         self._options = {
             "model": "|".join(f"version={name}:name={name}{extra}" for name in models),
             "feature": "name=psnr:enable_chroma=false",
-            "n_subsample": str(every),
+            "n_subsample": str(min(every, 3)),
             "log_fmt": "json",
             "log_path": str(self._log),
             "n_threads": str(threads if threads > 1 else 0),
@@ -113,7 +113,12 @@ class _Run:
         return frame
 
     def push(self, reference: Picture, distorted: Picture) -> None:
-        frames = [self._converted(distorted), self._converted(reference)]
+        """Between the frames that are measured, motion needs only the reference's frames next to them."""
+        place = self._count % self._every
+        if 1 < place < self._every - 1:
+            self._count += 1
+            return
+        frames = [self._converted(reference if place else distorted), self._converted(reference)]
         try:
             if not self._nodes:
                 self._build(frames)

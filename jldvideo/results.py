@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 SCHEMA = 1
+Box = tuple[int, int, int, int]  # Left, top, width, height.
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Moment:
 
     frame: int  # In the reference.
     time: float  # Seconds into the reference.
-    box: tuple[int, int, int, int]  # Left, top, width and height at the display size.
+    box: Box  # At the display size.
     jld: float
 
 

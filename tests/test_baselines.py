@@ -7,6 +7,8 @@ import pytest
 
 import jldvideo
 from jldvideo import JldError
+from jldvideo.options import Options
+from jldvideo.pipelines.score import score_each
 from tests.support import RETIME, ROOT, cli, ffmpeg, filtered
 
 REFERENCE, ENCODE = ROOT / "examples" / "reference.mp4", ROOT / "examples" / "encode.mp4"
@@ -71,3 +73,14 @@ def test_logs_have_libvmafs_shape(tmp_path):
         assert mine["frameNum"] == int(row["Frame"]) == expected["frameNum"]
         assert mine["metrics"]["vmaf"] == float(row["vmaf"]) == pytest.approx(expected["metrics"]["vmaf"], abs=1e-4)
         assert "jld_estimated" in mine["metrics"] and "jld" not in mine["metrics"]
+
+
+@pytest.mark.parametrize("frames", [77, 80])
+def test_every_fifth_frame_gets_the_vmaf_of_a_whole_run(frames, source, tmp_path):
+    reference = ffmpeg(source, f"-frames:v {frames} -qp 0", tmp_path / "reference.mp4")
+    small = ffmpeg(reference, "-vf scale=192:108 -crf 30", tmp_path / "small.mp4")
+    whole, fifth = (
+        score_each(reference, [small], Options(vmaf=True, vmaf_every=every))[0].timeline.metrics["vmaf_v0.6.1"]
+        for every in (1, 5)
+    )
+    assert list(fifth) == list(whole[::5].repeat(5)[:frames])

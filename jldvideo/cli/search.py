@@ -101,7 +101,7 @@ def search(
         )
         if out and found.met:
             with replacing(out) as partial:
-                write_file(prober.file(found.probe.setting, whole=True), title, partial)
+                write_file(prober.files([found.probe.setting], whole=True)[0], title, partial)
     estimated = prober.sampled and not (out and found.met)
     show("result" if found.met else "unmet", found.probe, met=found.met, probes=found.probes, sampled=estimated)
     if estimated and not as_json:

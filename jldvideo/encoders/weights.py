@@ -61,6 +61,13 @@ def _unwrapped(key: str) -> str:
 
 
 def _download(repository: str, revision: str | None) -> Path:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    # The cache's layout is documented, and importing the hub's client would add a tenth of a second to every score.
+    cached = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", revision or "")
+    if revision and all((cached / name).is_file() for name in ("config.json", "model.safetensors")):
+        return cached
+
     from huggingface_hub import hf_hub_download
 
     try:

@@ -11,7 +11,7 @@ from av.container import InputContainer
 from jldvideo.errors import JldError
 from jldvideo.media.integrity import CorruptPacket, PacketAudit, check_index, damaged
 from jldvideo.media.location import DECODER_LIMITS, Location
-from jldvideo.media.probe import describe, indexed_kbps, main_stream, may_be_still
+from jldvideo.media.probe import describe, main_stream, may_be_still
 from jldvideo.media.raw import check_layout
 from jldvideo.media.remote import Remote
 from jldvideo.media.source import Timed, planar
@@ -43,7 +43,8 @@ class FileSource:
             # AVI has no times of its own, and those guessed for its reordered frames are wrong.
             guessed = container.format.name == "avi" and stream.codec_context.has_b_frames
             self._own_clock = self.info.timed and not (self.overrides.rate or guessed or self._first_pts is None)
-            self.bitrate_kbps = indexed_kbps(stream) if self._own_clock and not self.info.still else None
+            indexed = self.info.indexed_frames and self._own_clock and not self.info.still
+            self.bitrate_kbps = stream.bit_rate / 1000 if indexed and stream.bit_rate else None
         if self.info.duration_s is None and not self.location.pipe:
             self.info = replace(self.info, duration_s=float(self._count_packets() / self.info.rate))
 

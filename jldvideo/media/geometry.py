@@ -8,7 +8,8 @@ import numpy as np
 
 from jldvideo.errors import JldError
 from jldvideo.media.thumbnail import Shrinker
-from jldvideo.media.view import Box, Picture, View
+from jldvideo.media.view import Picture, View
+from jldvideo.results import Box
 
 _ROUNDING_PIXELS, _ROUNDING_SHARE = 2, 0.01  # Encoders round sizes to even numbers or to blocks.
 _MOST_PADDING = 63

@@ -13,9 +13,9 @@ from jldvideo.options import Options, Overrides
 _MOST_DECODER_THREADS = 16  # FFmpeg's own ceiling for frame threads.
 
 
-def cores(options: Options) -> int:
+def cores(options: Options | None = None) -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return options.threads or usable or 1
+    return (options and options.threads) or usable or 1
 
 
 def open_source(given: Any, role: str, overrides: str, options: Options) -> Source:

@@ -58,10 +58,10 @@ def _own_duration(stream: av.VideoStream) -> float | None:
     return None
 
 
-def indexed_kbps(stream: av.VideoStream) -> float | None:
-    """FFmpeg sums it from the index of an unfragmented MP4. What other headers state may be only a target."""
+def _indexed_frames(stream: av.VideoStream) -> int | None:
+    """An unfragmented MP4 lists every frame, so its length and bitrate are facts. Other headers only make claims."""
     indexed = "mp4" in stream.container.format.name and 0 < stream.frames == len(stream.index_entries)
-    return stream.bit_rate / 1000 if indexed and stream.bit_rate else None
+    return stream.frames if indexed else None
 
 
 def _upright(name: str, frame: av.VideoFrame, overrides: Overrides) -> tuple[Filter, ...]:
@@ -111,6 +111,7 @@ def describe(name: str, stream: av.VideoStream, opening: list[av.VideoFrame], ov
         scan=overrides.scan or scan,
         has_alpha=any(component.is_alpha for component in first.format.components),
         codec=stream.codec_context.codec.canonical_name,
+        indexed_frames=_indexed_frames(stream),
     )
 
 

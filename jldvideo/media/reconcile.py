@@ -7,6 +7,7 @@ from jldvideo.media.geometry import common_picture
 from jldvideo.media.interlace import common_scan
 from jldvideo.media.siting import common_siting
 from jldvideo.media.source import Source
+from jldvideo.media.verdict import check_indexes
 from jldvideo.media.view import View
 from jldvideo.options import Options, check_size, parse_display
 
@@ -39,6 +40,8 @@ class Match:
 
 
 def reconcile(reference: Source, distorted: Source, options: Options) -> Match:
+    if not options.overlap:
+        check_indexes(reference, distorted)
     views = _common_color(View.of(reference), distorted)
     views = common_picture(*common_scan(*views))
     views = views[0], common_siting(*views)

@@ -30,6 +30,7 @@ class StreamInfo:
     scan: str = "progressive"
     has_alpha: bool = False
     codec: str = "raw"
+    indexed_frames: int | None = None  # Where the file lists every frame.
 
 
 class Source(Protocol):

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from jldvideo.errors import JldError
-from jldvideo.media.view import Box
+from jldvideo.results import Box
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,24 @@
 """Encoding a source at one size and CRF."""
 
+import math
 import shlex
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
+from typing import cast
 
 import av
 from av.video.frame import PictureType
 
 from jldvideo.errors import JldError
+from jldvideo.files import replacing
 from jldvideo.media.codecs import Encoding
 from jldvideo.media.color import Color, scaler_coding
 from jldvideo.media.filters import Chain, shape_of
 from jldvideo.media.source import Filter, Source
-from jldvideo.media.view import View
+from jldvideo.media.view import Picture, View
 
 _TICKS = 8  # To a frame: coarse enough to undo Matroska's rounding, and fine enough for variable rates.
 # Code points of ITU-T H.273.
@@ -23,6 +26,8 @@ _MATRICES = {"bt709": 1, "fcc": 4, "bt601": 6, "smpte240m": 7, "bt2020": 9}
 _TRANSFERS = {"sdr": 1, "pq": 16, "hlg": 18}
 _PRIMARIES = {"standard": 1, "bt2020": 9, "p3": 12}
 _UNSPECIFIED = 2
+# An encoder's memory grows with its picture, from a floor.
+_PASS_PIXELS, _FIXED_PIXELS = 2**22, 2**17
 
 
 def progressive(source: Source) -> View:
@@ -75,56 +80,78 @@ class Recipe:
         info, codec = self.view.source.info, self.encoding.codec
         filters = [("bwdif", f"send_frame:{info.scan}")] if self.view.deinterlace else []
         filters += [*info.upright, *self._filters(self.view.color)]
-        words = [
-            "ffmpeg",
-            "-n",
-            "-display_rotation",
-            "0",
-            "-i",
-            f"file:{self.view.source.name}",
-            "-an",
-            "-fps_mode",
-            "passthrough",
-        ]
+        options = self.encoding.options(self.crf, self.view.rate) | ({"tag": codec.tag} if codec.tag else {})
+        words = ["ffmpeg", "-n", "-display_rotation", "0", "-i", f"file:{self.view.source.name}"]
+        words += ["-an", "-fps_mode", "passthrough"]
         words += ["-vf", ",".join(f"{name}={value}".rstrip("=") for name, value in filters), "-c:v", codec.encoder]
-        for key, value in (
-            self.encoding.options(self.crf, self.view.rate) | ({"tag": codec.tag} if codec.tag else {})
-        ).items():
-            words += [f"-{key}:v", value]
+        words += [word for key, value in options.items() for word in (f"-{key}:v", value)]
         return shlex.join([*words, target])
 
-    def write(self, path: Path, on_frame: Callable[[int], None]) -> None:
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[Callable[[Picture], None]]:
+        """Yields a function that takes the view's pictures in turn."""
         rate, codec = Fraction(self.view.source.info.rate), self.encoding.codec
         tick, last = 1 / (rate * _TICKS), -1
         chains: dict[object, Chain] = {}
+
+        def add(picture: Picture) -> None:
+            nonlocal last
+            shape = shape_of(picture.frame), picture.color
+            with self._explained():
+                if shape not in chains:
+                    chains[shape] = Chain(picture.frame, self._filters(picture.color))
+                (frame,) = chains[shape].push(picture.frame)
+                frame.time_base, frame.pict_type = tick, PictureType.NONE  # The source's keyframes are not ours.
+                frame.pts = last = max(round(picture.time_s / tick), last + 1)
+                frame.duration = _TICKS
+                container.mux(_lasting(stream.encode(frame)))
+
+        with self._explained(), av.open(f"file:{path.absolute()}", "w", format="mp4") as container:
+            options = self.encoding.options(self.crf, self.view.rate)
+            stream = cast(av.VideoStream, container.add_stream(codec.encoder, rate, options))
+            context = stream.codec_context
+            (context.width, context.height), context.pix_fmt = self.size, self._layout
+            context.time_base, context.thread_type = tick, "AUTO"
+            for key, value in (self._tags | ({"codec_tag": codec.tag} if codec.tag else {})).items():
+                setattr(context, key, value)
+            yield add
+            container.mux(_lasting(stream.encode()))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with (
-                av.open(f"file:{path.absolute()}", "w", format="mp4") as container,
-                closing(self.view.pictures()) as pictures,
-            ):
-                stream = container.add_stream(codec.encoder, rate, self.encoding.options(self.crf, self.view.rate))
-                assert isinstance(stream, av.VideoStream)
-                context = stream.codec_context
-                (context.width, context.height), context.pix_fmt = self.size, self._layout
-                context.time_base, context.thread_type = tick, "AUTO"
-                for key, value in (self._tags | ({"codec_tag": codec.tag} if codec.tag else {})).items():
-                    setattr(context, key, value)
-                for picture in pictures:
-                    shape = shape_of(picture.frame), picture.color
-                    if shape not in chains:
-                        chains[shape] = Chain(picture.frame, self._filters(picture.color))
-                    (frame,) = chains[shape].push(picture.frame)
-                    frame.time_base, frame.pict_type = (tick, PictureType.NONE)  # The source's keyframes are not ours.
-                    frame.pts = last = max(round(picture.time_s / tick), last + 1)
-                    frame.duration = _TICKS
-                    container.mux(_lasting(stream.encode(frame)))
-                    on_frame(picture.index + 1)
-                container.mux(_lasting(stream.encode()))
+            yield
         except av.FFmpegError as error:
             raise JldError(
-                f"{self.view.source.name}: {codec.encoder} could not encode it at {self.size[0]}x{self.size[1]} "
-                f"with preset {self.encoding.preset!r} and options {self.encoding.extra} ({error.strerror})"
+                f"{self.view.source.name}: {self.encoding.codec.encoder} could not encode it at "
+                f"{self.size[0]}x{self.size[1]} with preset {self.encoding.preset!r} and options "
+                f"{self.encoding.extra} ({error.strerror})"
             ) from error
+
+
+def in_passes(recipes: Mapping[Path, Recipe]) -> Iterator[dict[Path, Recipe]]:
+    """In groups that can share one decode of the source, since all of their encoders fit in memory."""
+    group: dict[Path, Recipe] = {}
+    for path, recipe in recipes.items():
+        if group and sum(math.prod(each.size) + _FIXED_PIXELS for each in (*group.values(), recipe)) > _PASS_PIXELS:
+            yield group
+            group = {}
+        group[path] = recipe
+    if group:
+        yield group
+
+
+def encode(recipes: Mapping[Path, Recipe], on_frame: Callable[[int], None]) -> None:
+    """Recipes of one view, from one decode of it. Each file appears whole or not at all."""
+    with ExitStack() as stack:
+        adders = [
+            stack.enter_context(recipe.writing(stack.enter_context(replacing(path))))
+            for path, recipe in recipes.items()
+        ]
+        for picture in stack.enter_context(closing(next(iter(recipes.values())).view.pictures())):
+            for add in adders:
+                add(picture)
+            on_frame(picture.index + 1)
 
 
 def _lasting(packets: list[av.Packet]) -> list[av.Packet]:

@@ -4,7 +4,8 @@ import numpy as np
 
 from jldvideo.errors import JldError
 from jldvideo.media.align import UNMATCHED, Pairing
-from jldvideo.media.matching import CHUNK
+from jldvideo.media.matching import CHUNK, SEARCH_S
+from jldvideo.media.source import Source
 from jldvideo.media.track import Track
 from jldvideo.results import Alignment
 
@@ -53,6 +54,22 @@ def check_content(names: tuple[str, str], reference: Track, distorted: Track, pa
     return [
         f"{len(foreign)} frames, from {first_s:.2f} s on, are frozen or show other pictures. That counts as damage."
     ]
+
+
+def check_indexes(reference: Source, distorted: Source) -> None:
+    """Refuse at once what `check_lengths` would refuse after reading both files."""
+    ours, theirs = distorted.info, reference.info
+    if not (ours.indexed_frames and theirs.indexed_frames and ours.duration_s and theirs.duration_s):
+        return
+    # Either may differ alone, after a change of rate.
+    (short_s, fewer), (long_s, more) = sorted(
+        (info.duration_s or 0, info.indexed_frames or 0) for info in (ours, theirs)
+    )
+    if long_s > 1.1 * short_s + 2 * SEARCH_S and more > 1.1 * fewer:
+        raise JldError(
+            f"{distorted.name}: has {ours.indexed_frames} frames ({ours.duration_s:.2f} s) and {reference.name} has "
+            f"{theirs.indexed_frames} ({theirs.duration_s:.2f} s). Use --overlap to score the common part"
+        )
 
 
 def check_lengths(

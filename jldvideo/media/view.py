@@ -14,8 +14,7 @@ from jldvideo.media.color import RED_AND_BLUE, Color, customary, tagged
 from jldvideo.media.filters import MICROSECOND, Chain, shape_of
 from jldvideo.media.source import Filter, Source, Timed
 from jldvideo.options import check_size
-
-Box = tuple[int, int, int, int]  # Left, top, width, height.
+from jldvideo.results import Box
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,6 @@ from distributed import Client, Nanny, Scheduler, SpecCluster
 
 from jldvideo.errors import JldError
 from jldvideo.media.inputs import cores
-from jldvideo.options import Options
 from jldvideo.urls import redacted
 
 # A scheduler runs whatever it is sent, so nothing of ours listens beyond this machine.
@@ -43,7 +42,7 @@ def visible_gpus(device: str) -> list[str]:
 def local_client(gpus: list[str], workers: int | None) -> Iterator[Client]:
     """Each worker sees one GPU as its only one; with more workers than GPUs, they take turns."""
     specification: dict[int, dict[str, Any]] = {}
-    for number in range(workers or len(gpus) or cores(Options())):
+    for number in range(workers or len(gpus) or cores()):
         environment = {"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)] if gpus else ""}
         options = _LOOPBACK | {"nthreads": 1, "memory_limit": 0, "env": environment, "silence_logs": logging.CRITICAL}
         specification[number] = {"cls": Nanny, "options": options}

@@ -10,7 +10,8 @@ from distributed import Client, Future, KilledWorker, as_completed
 from jldvideo.errors import JldError, SetupError
 from jldvideo.media.stretches import Stretch
 from jldvideo.pipelines.parts import Part
-from jldvideo.pipelines.work import Failed, Outcome, Scored, Setting, Split, Stalled, Work, perform
+from jldvideo.pipelines.watchdog import Stalled
+from jldvideo.pipelines.work import Failed, Outcome, Scored, Setting, Split, Work, perform
 from jldvideo.sampling.plan import Plan
 from jldvideo.urls import redacted
 

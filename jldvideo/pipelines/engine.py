@@ -13,7 +13,7 @@ import numpy as np
 
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import Variant
-from jldvideo.media.cut import Cut
+from jldvideo.media.cut import CPU_BATCH_PIXELS, Cut
 from jldvideo.media.inputs import cores
 from jldvideo.options import Options
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from jldvideo.scoring.scorer import Scorer
 
 Deliver = Callable[[np.ndarray], None]  # Takes a map of d^2: (times, rows, columns).
-_FIRST_BATCH_PIXELS = 2**18
 _MOST_WORKERS = 8  # More would only queue for the interpreter.
 _WAITING_BYTES = 96 * 2**20
 _LARGE_BLOCK_BYTES = 31 * 2**20
@@ -37,8 +36,7 @@ class Task:
     @property
     def pixels(self) -> int:
         """Further encodes count half, which keeps shared batches large enough to be quick."""
-        down, across = self.cuts[0][0].taps[0]
-        return (1 + len(self.cuts) // 2) * len(self.cuts[0]) * len(down.indices) * len(across.indices)
+        return (1 + len(self.cuts) // 2) * len(self.cuts[0]) * self.cuts[0][0].pixels
 
     @property
     def size_bytes(self) -> int:
@@ -100,7 +98,7 @@ class Engine:
         batch = self._gathering.setdefault(kind, [])
         batch.append(tasks)
         # Until the model has loaded, the device is not known.
-        room = self.scorer.batch_pixels if self._scorer.done() else _FIRST_BATCH_PIXELS
+        room = self.scorer.batch_pixels if self._scorer.done() else CPU_BATCH_PIXELS
         if (len(batch) + 1) * tasks[0].pixels > room:
             self._start(self._gathering.pop(kind), whole)
 

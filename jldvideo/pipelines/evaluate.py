@@ -91,9 +91,8 @@ def score_study(
             raise JldError(
                 f"{study.title}: its pairs fall on different scales ({listed}); choose one --variant and --display"
             )
-    return replace(study, items=[replace(i, scores=_columns(r)) for i, r in zip(kept, records, strict=True)]), list(
-        errors.values()
-    )
+    items = [replace(item, scores=_columns(record)) for item, record in zip(kept, records, strict=True)]
+    return replace(study, items=items), list(errors.values())
 
 
 def _records(reference: str, encodes: list[str], options: Options, settings: str, store: Store) -> list[Any]:

@@ -67,7 +67,7 @@ def build_ladder(prober: Prober, limits: Limits, folder: Folder, compare: bool) 
         fixed = prober.measure(apple_settings(prober, probes, chosen), replace(options, tolerance=0.04))
         # A long title's two ladders are compared on the same sampled stretches.
         record["apple"] = _against(fixed, prober.measure(settings, options) if prober.sampled else rungs)
-    files = {rung_name(rung): prober.file(rung.setting, whole=True) for rung in rungs}
+    files = dict(zip(map(rung_name, rungs), prober.files(settings, whole=True), strict=True))
     with prober.timed("packaging"):
         _package(prober, files, folder)
     return record | _how(prober) | {"vmaf_every": options.vmaf_every}

@@ -6,14 +6,13 @@ from contextlib import closing
 from functools import partial
 
 import numpy as np
-import torch
 
 from jldvideo.errors import JldError
-from jldvideo.media.cut import Region, cut
+from jldvideo.media.color import scaler_coding
+from jldvideo.media.filters import Chain
 from jldvideo.media.pairs import Pair
 from jldvideo.media.reader import Seen
 from jldvideo.media.reconcile import Match
-from jldvideo.media.render import render
 from jldvideo.media.thumbnail import Thumbnailer
 from jldvideo.media.tiles import Level
 from jldvideo.media.view import View
@@ -98,10 +97,10 @@ def heat_at(match: Match, timeline: Timeline, position: int, orders: Orders) -> 
         list(_seen_at(view, times[first : first + frames], match.size))
         for view, times in ((match.reference, timeline.times_s), (match.distorted, timeline.distorted_times_s))
     ]
-    found: dict[int, tuple[Pair, np.ndarray]] = {}
+    found: list[tuple[Pair, np.ndarray]] = []
     pairs = [Pair(ours, theirs, 1.0) for ours, theirs in zip(*sides, strict=True)]
     wanted = pairs[position - first]
-    maps = HeatMaps(orders, lambda pair, heat: found.update({0: (pair, heat)} if pair is wanted else {}))
+    maps = HeatMaps(orders, lambda pair, heat: found.append((pair, heat)) if pair is wanted else None)
     for pair in pairs:
         maps.add(pair)
     maps.finish()
@@ -121,6 +120,7 @@ def _seen_at(view: View, times_s: np.ndarray, size: tuple[int, int]) -> Iterator
 
 
 def shown(seen: Seen, size: tuple[int, int]) -> np.ndarray:
-    """The picture as it is compared, in 8-bit RGB."""
-    whole = cut(seen.picture, Region(size, 1, (0, size[1]), (0, size[0])), copy=False)
-    return render([whole], torch.device("cpu"))[0].mul_(255).round_().byte().permute(1, 2, 0).contiguous().numpy()
+    """The picture at its displayed size, in 8-bit RGB."""
+    frame, coding = seen.picture.frame, scaler_coding("in", seen.picture.color)
+    scale = "{}:{}:flags=bicubic+accurate_rnd+full_chroma_int:".format(*size) + coding
+    return Chain(frame, [("scale", scale), ("format", "rgb24")]).push(frame)[0].to_ndarray()

@@ -10,7 +10,6 @@ from typing import Any
 
 from jldvideo.analysis.curves import Point
 from jldvideo.errors import JldError
-from jldvideo.files import replacing
 from jldvideo.lenses.store import find_lens
 from jldvideo.media.codecs import Encoding
 from jldvideo.media.file import FileSource
@@ -18,7 +17,7 @@ from jldvideo.media.inputs import open_source
 from jldvideo.media.reconcile import display_size
 from jldvideo.media.reel import Reel
 from jldvideo.media.source import Source
-from jldvideo.media.transcode import Recipe, progressive
+from jldvideo.media.transcode import Recipe, encode, in_passes, progressive
 from jldvideo.options import Options
 from jldvideo.pipelines.identity import file_digest, file_stamp, settings_key
 from jldvideo.pipelines.metric import Metric
@@ -103,33 +102,44 @@ class Prober:
         stretches = self.options.seed if self.sampled and not whole else None
         return key_of(self.content, self.source.overrides.given(), stretches, asdict(self.encoding), setting)
 
-    def file(self, setting: Setting, whole: bool) -> Path:
-        """The encode, made anew unless it is there and has not been damaged since."""
-        path = self._folder / f"{self._key(setting, whole)[:24]}.mp4"
-        if path in self._checked:
-            return path
-        key = key_of("encode", path.name)
-        if not path.exists() or ((digest := self._store.get(key)) and digest != file_digest(path)):
-            recipe = self.recipe(setting, whole)
-            stage, total = ("Encoding {}x{}, CRF {}".format(*setting[0], setting[1]), recipe.view.expected_frames)
-            with self.timed("encoding"), replacing(path) as scratch:
-                recipe.write(scratch, lambda done: self._on_progress(Progress(stage, done, total)))
-            self._store.put({key: file_digest(path)})
-            self.encodes += 1
-        self._checked.add(path)
-        return path
+    def files(self, settings: Sequence[Setting], whole: bool) -> list[Path]:
+        """The encodes, each made anew unless it is there and has not been damaged since."""
+        paths = {setting: self._folder / f"{self._key(setting, whole)[:24]}.mp4" for setting in settings}
+        wanted = {path: self.recipe(setting, whole) for setting, path in paths.items() if not self._sound(path)}
+        for group in in_passes(wanted):
+            self._encode(group)
+        return [paths[setting] for setting in settings]
+
+    def _sound(self, path: Path) -> bool:
+        if path not in self._checked and path.exists():
+            digest = self._store.get(key_of("encode", path.name))
+            if digest is None or digest == file_digest(path):
+                self._checked.add(path)
+        return path in self._checked
+
+    def _encode(self, recipes: dict[Path, Recipe]) -> None:
+        first, *others = recipes.values()
+        stage = "Encoding {}x{}, CRF {}".format(*first.size, first.crf) + f" and {len(others)} more" * bool(others)
+        with self.timed("encoding"):
+            encode(recipes, lambda done: self._on_progress(Progress(stage, done, first.view.expected_frames)))
+        self._store.put({key_of("encode", path.name): file_digest(path) for path in recipes})
+        self._checked.update(recipes)
+        self.encodes += len(recipes)
 
     def measure(self, settings: Sequence[Setting], options: Options, *, whole: bool = False) -> list[Probe]:
-        """All in one pass over the source. With `whole`, of the very files of the whole title that `file` gives."""
+        """All in one pass over the source. With `whole`, of the very files of the whole title that `files` gives."""
         # These are our own encodes, frame for frame; the worst of them could not even be recognised.
         options = replace(options, align="none")
         scoring = settings_key(options, self._lens), asdict(self.metric)
         # Encoders vary a little from run to run, so a file that was made again is scored again.
-        stamps = {setting: file_stamp(str(self.file(setting, whole))) if whole else None for setting in settings}
-        keys = {setting: key_of("probe", self._key(setting, whole), stamps[setting], scoring) for setting in settings}
+        made = zip(settings, self.files(settings, whole), strict=True) if whole else ()
+        stamps = {setting: file_stamp(str(path)) for setting, path in made}
+        keys = {
+            setting: key_of("probe", self._key(setting, whole), stamps.get(setting), scoring) for setting in settings
+        }
         records: dict[Setting, Any] = {setting: self._store.get(key) for setting, key in keys.items()}
         if wanted := [setting for setting, record in records.items() if record is None]:
-            files = [self.file(setting, whole) for setting in wanted]
+            files = self.files(wanted, whole)
             with self.timed("scoring"):
                 results = score_each(self.source if whole else self._sample, files, options, self._on_progress)
             for setting, result in zip(wanted, results, strict=True):

@@ -1,11 +1,8 @@
 """What a catalog's workers do. Each piece of work returns its errors as values, with no credentials in them."""
 
-import queue
-import threading
-import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from jldvideo.errors import JldError, SetupError
 from jldvideo.lenses.lens import Lens
@@ -17,13 +14,12 @@ from jldvideo.options import Options
 from jldvideo.pipelines.identity import file_stamp
 from jldvideo.pipelines.parts import Part, join_parts, score_part, stretches_for
 from jldvideo.pipelines.score import score_each
-from jldvideo.progress import OnProgress, Progress
+from jldvideo.pipelines.watchdog import Stalled, watched
+from jldvideo.progress import OnProgress
 from jldvideo.results import Result
 from jldvideo.sampling.plan import Plan
 from jldvideo.store import key_of
 from jldvideo.urls import is_url, scrubbed
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -55,10 +51,6 @@ class Split:
     stretches: list[Stretch]
 
 
-class Stalled(Exception):
-    pass
-
-
 Outcome = Scored | Failed | Split | Part | Plan | None
 
 
@@ -82,10 +74,10 @@ def perform(work: Work, setting: Setting) -> list[Outcome]:
     """An outcome for each encode."""
     from distributed import get_worker
 
-    threads = max(cores(Options()) // setting.slots.get(get_worker().ip, 1), 1)
+    threads = max(cores() // setting.slots.get(get_worker().ip, 1), 1)
     setting = replace(setting, options=replace(setting.options, threads=setting.options.threads or threads))
     try:
-        return _watched(lambda beat: _perform(work, setting, beat), setting.stall_s)
+        return watched(lambda beat: _perform(work, setting, beat), setting.stall_s)
     except Stalled:
         raise
     except Exception as error:  # Whatever one title does, the run goes on.
@@ -97,36 +89,6 @@ def _failed(error: Exception, work: Work) -> Failed:
     for name in filter(is_url, (work.reference, *work.encodes)):
         message = scrubbed(message, name)
     return Failed(message, isinstance(error, SetupError))
-
-
-def _watched(function: Callable[[OnProgress], Value], stall_s: float) -> Value:
-    """Give up on work that reports no progress. A stuck thread cannot be killed; it ends if it ever wakes."""
-    outcome: queue.Queue[tuple[Value] | Exception] = queue.Queue()
-    deadline = time.monotonic() + stall_s
-
-    def beat(event: Progress) -> None:
-        nonlocal deadline
-        if not deadline:
-            raise Stalled
-        deadline = time.monotonic() + stall_s
-
-    def run() -> None:
-        try:
-            outcome.put((function(beat),))
-        except Exception as error:
-            outcome.put(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    while (left_s := deadline - time.monotonic()) > 0:
-        try:
-            found = outcome.get(timeout=left_s)
-        except queue.Empty:
-            continue
-        if isinstance(found, Exception):
-            raise found
-        return found[0]
-    deadline = 0
-    raise Stalled
 
 
 def _reach(name: str) -> tuple[str | Remote, str]:
@@ -141,7 +103,6 @@ def _reach(name: str) -> tuple[str | Remote, str]:
 
 
 def _perform(work: Work, setting: Setting, beat: OnProgress) -> list[Outcome]:
-    options, lens = setting.options, setting.lens
     reference, reference_stamp = _reach(work.reference)
     outcomes: dict[str, Outcome] = {}
     inputs, stamps = {}, {}
@@ -159,27 +120,27 @@ def _perform(work: Work, setting: Setting, beat: OnProgress) -> list[Outcome]:
             outcomes[name] = Scored(stamps[name], None)
         else:
             inputs[name] = given
-    if inputs and work.parts:
-        ((name, given),) = inputs.items()
-        joined = join_parts(reference, given, work.parts, work.plan, options, lens)
-        outcomes[name] = Scored(stamps[name], joined.to_dict()) if isinstance(joined, Result) else joined
-    elif inputs and work.stretch:
-        outcomes |= zip(
-            inputs,
-            score_part(reference, list(inputs.values()), work.stretch, work.plan, options, lens, beat),
-            strict=True,
-        )
-    elif inputs:
-        source = open_source(reference, "reference", options.ref_as, options)
-        if work.may_split and (
-            stretches := stretches_for(View.of(source).expected_frames, options, setting.part_frames)
-        ):
-            outcomes |= {name: Split(stamps[name], stretches) for name in inputs}
-        else:
-            for name, result in zip(
-                inputs, score_each(source, list(inputs.values()), options, beat, lens=lens), strict=True
-            ):
-                outcomes[name] = (
-                    Scored(stamps[name], result.to_dict()) if isinstance(result, Result) else _failed(result, work)
-                )
+    if inputs:
+        for name, found in zip(inputs, _score(work, reference, list(inputs.values()), setting, beat), strict=True):
+            if isinstance(found, Result):
+                outcomes[name] = Scored(stamps[name], found.to_dict())
+            elif isinstance(found, list):
+                outcomes[name] = Split(stamps[name], found)
+            else:
+                outcomes[name] = _failed(found, work) if isinstance(found, JldError) else found
     return [outcomes[name] for name in work.encodes]
+
+
+def _score(
+    work: Work, reference: str | Remote, encodes: list[str | Remote], setting: Setting, beat: OnProgress
+) -> Sequence[Result | JldError | list[Stretch] | Part | Plan | None]:
+    """A whole title, a part of one, or its parts joined; or the stretches into which it should be split."""
+    options, lens = setting.options, setting.lens
+    if work.parts:
+        return [join_parts(reference, encodes[0], work.parts, work.plan, options, lens)]
+    if work.stretch:
+        return score_part(reference, encodes, work.stretch, work.plan, options, lens, beat)
+    source = open_source(reference, "reference", options.ref_as, options)
+    if work.may_split and (stretches := stretches_for(View.of(source).expected_frames, options, setting.part_frames)):
+        return [stretches] * len(encodes)
+    return score_each(source, encodes, options, beat, lens=lens)

@@ -16,7 +16,7 @@ _MILLISECOND = Fraction(1, 1000)
 def overlay(picture: np.ndarray, heat: np.ndarray, hottest: float) -> np.ndarray:
     """The heat over a dim grey copy of the picture."""
     steps = (heat * (255 / max(hottest, 1e-9))).clip(0, 255).astype(np.uint8)
-    return _HEAT[steps] + picture[..., 1:2] // 4
+    return _HEAT.take(steps, 0) + np.repeat(picture[..., 1] // 4, 3).reshape(picture.shape)
 
 
 def encoded(picture: np.ndarray, kind: str, most_width: int | None = None) -> bytes:
@@ -43,9 +43,8 @@ class VideoWriter:
         height, width = (length // 2 * 2 for length in picture.shape[:2])
         if not context.is_open:
             context.width, context.height, context.time_base = width, height, _MILLISECOND
-            context.colorspace = context.color_primaries = context.color_trc = context.color_range = (
-                1  # BT.709, limited
-            )
+            # BT.709, in limited range.
+            context.colorspace = context.color_primaries = context.color_trc = context.color_range = 1
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture[:height, :width]), "rgb24")
         frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709")
         frame.time_base = _MILLISECOND

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from jldvideo.reports.images import encoded, overlay
-from jldvideo.results import Result
+from jldvideo.results import Box, Result
 
-Box = tuple[int, int, int, int]
 _DETAIL = (512, 288)
 _SPELL_S = 0.5
 _LEAST_GAP = 1.0  # In standard deviations over the title.

@@ -132,3 +132,10 @@ def test_timestamps_that_the_pictures_overrule_are_mentioned(source, encode, tmp
     stalled = ffmpeg(encode, r"-c copy -bsf:v 'setts=pts=PTS+if(gte(PTS*TB\,2)\,2/TB\,0)'", tmp_path / "stalled.mkv")
     result = jldvideo.score(source, stalled)
     assert result.frames == 80 and "stray 2.00 s" in " ".join(result.notes)
+
+
+def test_a_much_shorter_encode_is_refused_before_it_is_read(long_source, tmp_path):
+    trailer, events = ffmpeg(long_source, "-t 2", tmp_path / "trailer.mp4"), []
+    with pytest.raises(JldError, match=r"trailer\.mp4: has 50 frames .* has 1500 .*--overlap"):
+        jldvideo.score(long_source, trailer, on_progress=events.append)
+    assert events == [] and jldvideo.score(long_source, trailer, overlap=True, tolerance=0.2).frames == 50
