@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import progress_bar, say, warn
 
-_ERRORS_SHOWN = 5
+_SHOWN = 5
 
 
 def catalog(
@@ -63,9 +63,12 @@ def catalog(
             display=display, overlap=overlap, lens=lens, variant=variant, weights=weights, device=device,
         )  # fmt: skip
     errors = [error for error in columns["error"] if error]
-    scores = [jld for jld in columns["jld"] if jld is not None]
-    above = 0 if fail_above is None else sum(jld > fail_above for jld in scores)
-    for error in errors[:_ERRORS_SHOWN]:
+    scores = [(jld, name) for jld, name in zip(columns["jld"], columns["distorted"], strict=True) if jld is not None]
+    too_high = [row for row in scores if fail_above is not None and row[0] > fail_above]
+    above = len(too_high)
+    for jld, name in sorted(too_high, reverse=True)[:_SHOWN]:
+        warn(f"{name}: JLD {jld:.4f} is above the limit of {fail_above:g}")
+    for error in errors[:_SHOWN]:
         warn(f"jldvideo: {error}")
     gate = "" if fail_above is None else f", {above} above {fail_above:g}"
     line = f"{len(scores)} scored, {len(errors)} failed{gate}. See {out / 'report.html'} and results.csv beside it."

@@ -54,7 +54,7 @@ def _rates(codecs: dict[str, list[Result]]) -> Figure:
         )
         for color, (codec, group) in enumerate(codecs.items())
     ]  # fmt: skip
-    return figure(traces, "kb/s", "JLD (lower is better)", xaxis={"type": "log"}, yaxis={"rangemode": "tozero"})
+    return figure(traces, "kb/s", "JLD (lower is better)", xaxis={"rangemode": "tozero"}, yaxis={"rangemode": "tozero"})
 
 
 def _short_names(results: list[Result]) -> list[str]:

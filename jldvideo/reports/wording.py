@@ -16,7 +16,7 @@ def clock(seconds: float) -> str:
 def meaning(result: Result) -> str:
     if result.jld == 0:
         return "no difference in what was compared"
-    if result.scale != _GUIDE_SCALE:
+    if result.scale != _GUIDE_SCALE or result.vmaf:  # A measured VMAF needs no guess beside it.
         return "lower is better, and 0 is identical"
     better = [level for level, jld in GUIDE.items() if jld < result.jld]
     worse = [level for level in GUIDE if level not in better]

@@ -106,7 +106,8 @@ def test_a_full_disk(library, client, tmp_path):
         assert not list(tmp_path.glob(".part*")) and not (tmp_path / "report.html").exists()
     assert cli(*command).returncode == 0
     assert_undisturbed(tmp_path, library[1])
-    assert cli(*command, "--fail-above", "0.1").returncode == 1
+    gated = cli(*command, "--fail-above", "0.1")
+    assert gated.returncode == 1 and gated.stderr.startswith(max(library[1], key=library[1].get))
 
 
 class Trap(WorkerPlugin):
