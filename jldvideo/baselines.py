@@ -14,7 +14,8 @@ from av.filter.context import FilterContext
 
 from jldvideo.errors import JldError, SetupError
 from jldvideo.media.color import Color, scaler_coding
-from jldvideo.media.filters import MICROSECOND, Chain, add_chain, drain, shape_of
+from jldvideo.media.convert import Converter
+from jldvideo.media.filters import MICROSECOND, add_chain, drain
 from jldvideo.media.reconcile import Match
 from jldvideo.media.view import Picture
 
@@ -77,8 +78,8 @@ class _Run:
         depth = 10 if v1 else min(d for d in (8, 10, 12, 16) if d >= max(color.depth for color in colors))
         frame = (match.reference if target is colors[0] else match.distorted).source.first_frame
         sampling = re.search("42[02]", frame.format.name) if target else None
-        self._format = f"yuv{sampling[0] if sampling else 444}p{f'{depth}le' if depth > 8 else ''}"
-        self._scale = "{}:{}:flags=bicubic:".format(*match.size) + scaler_coding(
+        layout = f"yuv{sampling[0] if sampling else 444}p{f'{depth}le' if depth > 8 else ''}"
+        scale = "{}:{}:flags=bicubic:".format(*match.size) + scaler_coding(
             "out", target or Color("yuv", 8, "bt709", "limited")
         )
         (width, height), encoded_depth = match.distorted.size, min(match.distorted.color.depth, 10)
@@ -96,17 +97,15 @@ class _Run:
             "log_path": str(self._log),
             "n_threads": str(threads if threads > 1 else 0),
         }
-        self._converters: dict[tuple[object, ...], Chain] = {}
+        self._convert = Converter(
+            lambda color: [("scale", f"{scale}:{scaler_coding('in', color)}"), ("format", layout)]
+        )
         self._graph: Graph | None = None
         self._nodes: list[FilterContext] = []
         self._count = 0
 
     def _converted(self, picture: Picture) -> av.VideoFrame:
-        key = (shape_of(picture.frame), picture.color)
-        if key not in self._converters:
-            scale = f"{self._scale}:{scaler_coding('in', picture.color)}"
-            self._converters[key] = Chain(picture.frame, [("scale", scale), ("format", self._format)])
-        (frame,) = self._converters[key].push(picture.frame)
+        frame = self._convert(picture)
         # Equal tags keep FFmpeg from converting again; equal times make it pair as we did.
         frame.colorspace, frame.color_range = _UNSPECIFIED_MATRIX, _UNSPECIFIED_RANGE
         frame.pts, frame.time_base = self._count, MICROSECOND

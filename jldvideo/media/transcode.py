@@ -16,7 +16,7 @@ from jldvideo.errors import JldError
 from jldvideo.files import replacing
 from jldvideo.media.codecs import Encoding
 from jldvideo.media.color import Color, scaler_coding
-from jldvideo.media.filters import Chain, shape_of
+from jldvideo.media.convert import Converter
 from jldvideo.media.source import Filter, Source
 from jldvideo.media.view import Picture, View
 
@@ -92,15 +92,12 @@ class Recipe:
         """Yields a function that takes the view's pictures in turn."""
         rate, codec = Fraction(self.view.source.info.rate), self.encoding.codec
         tick, last = 1 / (rate * _TICKS), -1
-        chains: dict[object, Chain] = {}
+        convert = Converter(self._filters)
 
         def add(picture: Picture) -> None:
             nonlocal last
-            shape = shape_of(picture.frame), picture.color
             with self._explained():
-                if shape not in chains:
-                    chains[shape] = Chain(picture.frame, self._filters(picture.color))
-                (frame,) = chains[shape].push(picture.frame)
+                frame = convert(picture)
                 frame.time_base, frame.pict_type = tick, PictureType.NONE  # The source's keyframes are not ours.
                 frame.pts = last = max(round(picture.time_s / tick), last + 1)
                 frame.duration = _TICKS

@@ -9,7 +9,7 @@ import numpy as np
 
 from jldvideo.errors import JldError
 from jldvideo.media.color import scaler_coding
-from jldvideo.media.filters import Chain
+from jldvideo.media.convert import Converter
 from jldvideo.media.pairs import Pair
 from jldvideo.media.reader import Seen
 from jldvideo.media.reconcile import Match
@@ -119,8 +119,8 @@ def _seen_at(view: View, times_s: np.ndarray, size: tuple[int, int]) -> Iterator
             yield Seen(picture, thumbnailer(picture))
 
 
-def shown(seen: Seen, size: tuple[int, int]) -> np.ndarray:
-    """The picture at its displayed size, in 8-bit RGB."""
-    frame, coding = seen.picture.frame, scaler_coding("in", seen.picture.color)
-    scale = "{}:{}:flags=bicubic+accurate_rnd+full_chroma_int:".format(*size) + coding
-    return Chain(frame, [("scale", scale), ("format", "rgb24")]).push(frame)[0].to_ndarray()
+def screen(size: tuple[int, int]) -> Callable[[Seen], np.ndarray]:
+    """A function that gives a picture at this size, in 8-bit RGB."""
+    scale = "{}:{}:flags=bicubic+accurate_rnd+full_chroma_int:".format(*size)
+    convert = Converter(lambda color: [("scale", scale + scaler_coding("in", color)), ("format", "rgb24")])
+    return lambda seen: convert(seen.picture).to_ndarray()

@@ -10,6 +10,7 @@ from jldvideo.errors import JldError
 from jldvideo.files import check_writable, replacing, write_text
 from jldvideo.media.pairs import Pair
 from jldvideo.pipelines.comparison import Comparison
+from jldvideo.pipelines.maps import HeatMaps, heat_at, screen
 from jldvideo.pipelines.score import Bench
 from jldvideo.pipelines.sweep import Lane, sweep
 from jldvideo.progress import OnProgress, Progress
@@ -70,24 +71,20 @@ class Outputs:
             write_text(self._report, score_page(self._reported, failures))
 
     def _write_picture(self, path: Path, bench: Bench, comparison: Comparison, result: Result) -> None:
-        from jldvideo.pipelines.maps import heat_at, shown
-
         assert result.timeline
         position = result.timeline.position_of(result.worst[0].frame) if result.worst else 0
         pair, heat = heat_at(comparison.match, result.timeline, position, bench.orders)
         hottest = _HOTTEST * float(np.sqrt(np.square(heat).mean()))
         path.write_bytes(
-            images.encoded(images.overlay(shown(pair.distorted, comparison.match.size), heat, hottest), "png")
+            images.encoded(images.overlay(screen(comparison.match.size)(pair.distorted), heat, hottest), "png")
         )
 
     def _write_video(self, path: Path, bench: Bench, comparison: Comparison, result: Result) -> None:
-        from jldvideo.pipelines.maps import HeatMaps, shown
-
-        match = comparison.match
+        match, shown = comparison.match, screen(comparison.match.size)
         with closing(images.VideoWriter(path)) as writer:
 
             def emit(pair: Pair, heat: np.ndarray) -> None:
-                picture = shown(pair.distorted, match.size)
+                picture = shown(pair.distorted)
                 writer.add(
                     np.hstack([picture, images.overlay(picture, heat, _HOTTEST * result.jld)]),
                     pair.distorted.picture.time_s,
@@ -100,9 +97,7 @@ class Outputs:
             raise JldError(str(lane.error))
 
     def _exhibits(self, bench: Bench, comparison: Comparison, result: Result) -> list[Exhibit]:
-        from jldvideo.pipelines.maps import heat_at, shown
-
-        timeline, size = result.timeline, comparison.match.size
+        timeline, shown = result.timeline, screen(comparison.match.size)
         assert timeline
         room = min(
             max(_MOST_EXHIBITS // len(self._encodes), 1), _MOST_EXHIBITS - sum(len(e) for _, e in self._reported)
@@ -115,7 +110,7 @@ class Outputs:
         for position, title, box in (*worst[: min(room - len(disputed), 4)], *disputed):
             self._on_progress(Progress("Drawing the report", len(exhibits), room))
             pair, heat = heat_at(comparison.match, timeline, position, bench.orders)
-            pictures = shown(pair.reference, size), shown(pair.distorted, size)
+            pictures = shown(pair.reference), shown(pair.distorted)
             frame, time_s = int(timeline.reference_frames[position]), float(timeline.times_s[position])
             hottest = _HOTTEST * max(result.jld, float(np.sqrt(np.square(heat).mean())))
             exhibits.append(Exhibit.of(title, frame, time_s, box, pictures, heat, hottest))
