@@ -63,8 +63,7 @@ class Linear(nn.Module):
 
 def _suits_onednn(values: Tensor) -> bool:
     """torch would send float32 to MKL, which runs at half of oneDNN's speed on AMD processors."""
-    plain = _HAS_ONEDNN and values.is_cpu and values.dtype == torch.float32 and not torch.compiler.is_compiling()
-    return plain and torch.is_inference_mode_enabled()
+    return _HAS_ONEDNN and values.is_cpu and values.dtype == torch.float32 and torch.is_inference_mode_enabled()
 
 
 def _attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
@@ -98,10 +97,11 @@ class FoldedBlock(nn.Module):
         self.contract = Linear(block.contract, dtype)
 
     def _attend(self, qkv: Tensor) -> Tensor:
-        if qkv.is_cuda and self.qkv.weight.dtype != torch.float32:
-            qkv = qkv.half()  # The fast kernels need 16 bits, and these round eight times finer than bfloat16.
         query, key, value = qkv.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = _attention(query, key, value).transpose(1, 2).flatten(2).float()
+        if qkv.is_cuda and qkv.shape[1] > _LONG_SEQUENCE and self.qkv.weight.dtype != torch.float32:
+            # The fast kernels need 16 bits, and these round eight times finer than bfloat16.
+            query, key, value = query.half(), key.half(), value.half()
+        attended = _attention(query, key, value).float().transpose(1, 2).flatten(2)
         # Attention keeps its output for the backward pass, and `through` subtracts in place.
         return attended.clone() if attended.requires_grad else attended
 
@@ -123,8 +123,6 @@ def _added(tokens: Carried, updates: Carried) -> Carried:
 class Network(nn.Module):
     """The first `depth` blocks of a checkpoint, or all of them."""
 
-    class_token: Tensor
-
     def __init__(self, checkpoint: Checkpoint, depth: int | None = None, dtype: torch.dtype = torch.float32):
         super().__init__()
         self.encoder = encoder_for(checkpoint)
@@ -138,7 +136,6 @@ class Network(nn.Module):
             torch.tensor(v).repeat_interleave(weight[0, 0].numel()) for v in self.stem.mean_and_deviation
         )
         self.project = Linear(Affine(weight.flatten(1), bias), dtype, Affine(1 / deviation, (0.5 - mean) / deviation))
-        self.register_buffer("class_token", self.stem.class_token, persistent=False)
         count = checkpoint.config.get("num_hidden_layers", 12) if depth is None else depth
         heads = checkpoint.config.get("num_attention_heads", 12)
         self.blocks = nn.ModuleList(
@@ -161,21 +158,20 @@ class Network(nn.Module):
         cells = pixels.reshape(-1, times, self.tubelet, 3, rows, self.patch, columns, self.patch)
         return cells.permute(0, 1, 4, 6, 3, 2, 5, 7).reshape(len(pixels), times * rows * columns, -1)
 
-    def embed(self, pixels: Carried, positions: Tensor | None = None) -> Carried:
+    def embed(self, pixels: Carried) -> Carried:
         """Tokens for RGB in 0..1, with the class token first where there is one."""
         centred = [pixels[0] - 0.5, *pixels[1:]]
         reference, *differences = self.project([self.patches(p.to(self.project.weight.dtype)) for p in centred])
-        tokens = [reference + (self.positions(pixels[0]) if positions is None else positions)]
+        tokens = [reference + self._position_table(self.grid(pixels[0]), reference.device)]
         tokens += [difference.float() for difference in differences]
         if self.stem.class_token is not None:
-            first = self.class_token.expand(len(reference), 1, -1)
+            first = self.stem.class_token.to(reference.device).expand(len(reference), 1, -1)
             tokens = [torch.cat([first, tokens[0]], 1), *(functional.pad(d, (0, 0, 1, 0)) for d in tokens[1:])]
         if self.stem.norm is not None:
             tokens = through(partial(normed, norm=self.stem.norm, epsilon=self.encoder.norm_epsilon), tokens)
         return tokens
 
-    def positions(self, pixels: Tensor) -> Tensor:
-        grid, device = self.grid(pixels), pixels.device
+    def _position_table(self, grid: Grid, device: torch.device) -> Tensor:
         if (grid, device) not in self._positions:
             with torch.inference_mode(False):  # The cached table may serve a backward pass later.
                 table = self.encoder.positions(self.stem.position_table, grid)

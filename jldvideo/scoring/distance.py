@@ -1,8 +1,6 @@
 """The distance between pictures, patch by patch."""
 
-from collections.abc import Callable, Sequence
-from copy import copy
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -38,8 +36,6 @@ class Distance(nn.Module):
         origin = lens.origin
         checkpoint = Checkpoint(weights) if weights else Checkpoint(origin.encoder, origin.revision)
         self.variant = variant
-        self._prefilter: Callable[[Tensor], Tensor] = prefilter
-        self._fused_read: Callable[[Carried, Tensor], list[tuple[Tensor, Tensor]]] | None = None
         self.block = origin.block
         self.network = Network(checkpoint, None if variant.output_term else origin.block, dtype)
         self.weights_sha256 = origin.all_weights_sha256 if variant.output_term else origin.weights_sha256
@@ -67,24 +63,17 @@ class Distance(nn.Module):
         if the variant has one. Returns d^2 as (batch, times, rows, columns), and the output term as (batch,).
         """
         if self.variant.prefilter:
-            pictures = [self._prefilter(each.flatten(0, 1)).unflatten(0, each.shape[:2]) for each in pictures]
+            pictures = [prefilter(each.flatten(0, 1)).unflatten(0, each.shape[:2]) for each in pictures]
         reference, *others = pictures
         rows, columns = (Axis(n, self.network.patch, self.variant.tile_patches) for n in reference.shape[3:])
         streams = [_tiled(each, rows, columns) for each in (reference, *(other - reference for other in others))]
         at_once = self._tiles_at_once(streams)
-        read, positions = self._fused_read or self._read, self.network.positions(streams[0])
-        batches = [read(list(batch), positions) for batch in zip(*(s.split(at_once) for s in streams), strict=True)]
+        batches = [self._read(list(batch)) for batch in zip(*(s.split(at_once) for s in streams), strict=True)]
         results = []
         for parts in zip(*batches, strict=True):
             energies, terms = (torch.cat(each) for each in zip(*parts, strict=True))
             results.append((_untiled(energies, rows, columns), terms.view(len(reference), -1).mean(1)))
         return results
-
-    def with_steps(self, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> "Distance":
-        """A twin on the same weights, whose steps of pure arithmetic are wrapped."""
-        twin = copy(self)
-        twin._prefilter, twin._fused_read = wrap(prefilter), wrap(self._read)
-        return twin
 
     def _tiles_at_once(self, streams: Carried) -> int:
         tiles, tokens = streams[0], _CPU_TOKENS
@@ -93,9 +82,9 @@ class Distance(nn.Module):
             tokens = min(_GPU_TOKENS, free // (2 * _GPU_BYTES_PER_FEATURE * self.network.width * len(streams)))
         return max(1, tokens // int(np.prod(self.network.grid(tiles))))
 
-    def _read(self, pixels: Carried, positions: Tensor) -> list[tuple[Tensor, Tensor]]:
+    def _read(self, pixels: Carried) -> list[tuple[Tensor, Tensor]]:
         network = self.network
-        tokens = network.embed(pixels, positions)
+        tokens = network.embed(pixels)
         terms = [tokens[0].new_zeros(len(tokens[0]))] * (len(tokens) - 1)
         if self.block and not self.variant.output_term:
             last = network.blocks[-1]

@@ -8,7 +8,6 @@ import torch
 
 import jldvideo
 from jldvideo.scoring import scorer
-from jldvideo.scoring.fusion import fused
 from tests.support import ROOT, filtered
 
 
@@ -47,16 +46,3 @@ def test_the_gpu_command(tmp_path, monkeypatch):
     device = "cuda" if torch.cuda.is_available() else "cpu"
     rehearsal = run("--device", device, "--display", "144p", "--width", "64", "--seconds", "0")
     assert rehearsal.returncode == 0 and "from files" in rehearsal.stdout, rehearsal.stderr
-
-
-@pytest.mark.parametrize("exact", [False, True])
-def test_the_form_that_is_compiled_gives_the_same_scores(exact, source, tmp_path, monkeypatch):
-    half = filtered(source, "scale=128:72,format=yuv420p10le", tmp_path / "half.mp4")
-    plain = jldvideo.score(source, half, exact=exact, precision="float32").jld
-    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: True)
-    assert jldvideo.score(source, half, exact=exact, precision="float32").jld == pytest.approx(plain, rel=1e-4)
-
-
-def test_fusing_is_skipped_where_nothing_can_be_compiled(monkeypatch):
-    monkeypatch.setattr("torch._inductor.config.cpp.cxx", ("no-such-compiler",))
-    assert fused(lambda values: (values * 3).sum())(torch.arange(4.0)) == 18
