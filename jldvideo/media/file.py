@@ -36,8 +36,8 @@ class FileSource:
             if not self.location.pipe:
                 check_index(name, container, stream, self.location.size_bytes)
             opening = self._opening(container, stream)
+            self.first_frame = self._planar(opening[0])
             self.info = describe(name, stream, opening, self.overrides)
-            self.first_frame = planar(opening[0])
             self.start_s = opening[0].time or 0.0
             self._first_pts = opening[0].best_effort_timestamp
             # AVI has no times of its own, and those guessed for its reordered frames are wrong.
@@ -78,6 +78,12 @@ class FileSource:
             raise JldError(f"{self.name}: has no picture that can be decoded")
         check_size(self.name, opening[0].width, opening[0].height)
         return opening
+
+    def _planar(self, frame: av.VideoFrame) -> av.VideoFrame:
+        try:
+            return planar(frame)
+        except av.FFmpegError as error:
+            raise JldError(f"{self.name}: FFmpeg cannot convert its pixel format, {frame.format.name}") from error
 
     def _count_packets(self) -> int:
         with self.location.open() as container:

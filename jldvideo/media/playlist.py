@@ -11,7 +11,7 @@ from jldvideo.media.package import MASTER, SEGMENT_S
 _VIDEO_RANGES = {16: "PQ", 18: "HLG"}  # By transfer code point.
 
 
-def master_playlist(folder: Path, encodes: dict[str, Path], prefix: str) -> str:
+def master_playlist(folder: Path, encodes: dict[str, Path], rate: float, prefix: str) -> str:
     """For use one folder above `folder`, into which `write_hls` has packaged `encodes`.
 
     The muxer's own leaves the audio out of the bandwidths, and has no variants at all for a clip under half a second.
@@ -26,14 +26,15 @@ def master_playlist(folder: Path, encodes: dict[str, Path], prefix: str) -> str:
         peak, average = np.ceil(_bit_rates(folder / uri) + audio).astype(int)
         with av.open(f"file:{path.absolute()}", "r") as container:
             stream = container.streams.video[0]
-            context = stream.codec_context
+            # The highest of a variable rate is only a guess, and too high a guess makes players skip the rung.
+            context, steady = stream.codec_context, abs(float(stream.average_rate or 0) / rate - 1) < 0.01
             if context.name == "hevc" and context.extradata:  # The muxer has no name for it.
                 codecs[uri] = ",".join([_hevc_name(context.extradata), *([_aac_name(folder)] if media else [])])
             attributes = {
                 "BANDWIDTH": peak,
                 "AVERAGE-BANDWIDTH": average,
                 "RESOLUTION": f"{context.width}x{context.height}",
-                "FRAME-RATE": stream.guessed_rate and f"{float(stream.guessed_rate):.3f}",
+                "FRAME-RATE": steady and f"{rate:.3f}",
                 "VIDEO-RANGE": _VIDEO_RANGES.get(context.color_trc),
                 "CODECS": uri in codecs and f'"{codecs[uri]}"',
                 "AUDIO": media and '"group_audio"',

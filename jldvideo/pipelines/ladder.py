@@ -147,7 +147,7 @@ def _against(fixed: list[Probe], rungs: list[Probe]) -> dict[str, Any]:
 def _package(prober: Prober, files: dict[str, Path], folder: Folder) -> None:
     with tempfile.TemporaryDirectory(prefix=".part-", dir=probe_folder(folder)) as scratch:
         write_hls(files, prober.source, Path(scratch))
-        master = master_playlist(Path(scratch), files, "hls/")
+        master = master_playlist(Path(scratch), files, float(prober.source.info.rate), "hls/")
         moves = {f"hls/{path.name}": path for path in Path(scratch).iterdir() if path.name != MASTER}
         copies = {f"rungs/{name}.mp4": path for name, path in files.items()}
         folder.claim(*moves, *copies)

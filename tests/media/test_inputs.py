@@ -76,6 +76,7 @@ def test_y4m_and_raw_yuv(source, tmp_path):
         ("yuv420p", "144x256", "yuv420p", "are 256 samples long, not 144"),
         ("yuv420p", "256x144", "yuv420p10le", "values past 10 bits"),
         ("yuv420p10le", "256x144", "yuv420p", "samples alternate"),
+        ("yuv420p", "256x144", "y210be", "cannot convert its pixel format"),
         ("yuv420p", "256x72", "yuv420p", "is not 256x72"),
     ],
 )
