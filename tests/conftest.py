@@ -7,6 +7,9 @@ from hypothesis import settings
 from examples.make import scene, write
 from tests.support import ffmpeg
 
+# Tests run side by side, and torch's idle threads would otherwise spin on the cores that they share.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
