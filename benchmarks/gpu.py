@@ -21,16 +21,16 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import jldvideo
+from jldvideo.compare.layout import Layout, Window
 from jldvideo.encoders.network import Network
 from jldvideo.encoders.weights import Checkpoint
 from jldvideo.lenses.store import find_lens
 from jldvideo.lenses.variants import variant_for
-from jldvideo.media.inputs import open_source
-from jldvideo.media.pairs import Pair
-from jldvideo.media.reader import Seen
-from jldvideo.media.view import View
-from jldvideo.options import Options, parse_display
-from jldvideo.pipelines.layout import Layout, Window
+from jldvideo.media.pairing.pairs import Pair
+from jldvideo.media.pairing.reader import Seen
+from jldvideo.media.picture.view import View
+from jldvideo.media.read.open import open_source
+from jldvideo.options import parse_display
 from jldvideo.scoring.scorer import Scorer
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
@@ -102,7 +102,7 @@ def pairs_a_second(lens_name: str, weights: str | None, precision: str, argument
     lens = find_lens(lens_name, None)[0]
     variant, size = variant_for(lens, None, still=False), parse_display(arguments.display)
     scorer, layout = (Scorer(lens, variant, weights, arguments.device, precision), Layout("", size, lens, variant))
-    views = [View.of(open_source(path, "", "", Options())) for path in arguments.pair]
+    views = [View.of(open_source(path)) for path in arguments.pair]
     pictures = (next(view.pictures_of([(0, view.source.first_frame.reformat(*size))])) for view in views)
     window = Window(
         0, [Pair(*(Seen(picture, None) for picture in pictures), 1)] * variant.frames, np.ones(variant.frames)

@@ -11,11 +11,11 @@ import time
 from pathlib import Path
 
 from jldvideo.analysis.curves import bd_rate, hull
-from jldvideo.media.codecs import Encoding
+from jldvideo.media.write.codecs import Encoding
 from jldvideo.options import Options
-from jldvideo.pipelines.ladder import probe_folder
-from jldvideo.pipelines.probes import Metric, Prober, open_title
-from jldvideo.pipelines.rungs import Limits, sizes_for
+from jldvideo.pipelines.ladder.build import probe_folder
+from jldvideo.pipelines.ladder.rungs import Limits, sizes_for
+from jldvideo.pipelines.ladder.trials import Metric, Prober, open_title
 from jldvideo.progress import ignore
 from jldvideo.store import open_folder
 
@@ -30,7 +30,7 @@ def timed_ladder(clip: str, out: Path, *options: str) -> tuple[dict, float]:
 
 def against_grid(clip: str, out: Path, ladder: dict) -> tuple[int, float]:
     """The grid's size, and the extra bitrate of the ladder's rungs over its hull, all scored again alike."""
-    metric, options = Metric(), Options(tolerance=0.04, seed=1)
+    metric, options = Metric(), Options.of(tolerance=0.04, seed=1)
     with open_folder(out) as folder:
         encoding = Encoding.parse("x264", None, [])
         prober = Prober(

@@ -9,7 +9,7 @@ __version__ = "0.2.0"
 _HOMES = {
     "score": "pipelines.score",
     "score_renditions": "pipelines.score",
-    "catalog": "pipelines.catalog",
+    "catalog": "pipelines.catalog.run",
     "fit": "pipelines.fit",
     "JLD": "scoring.loss",
     "Lens": "lenses.lens",
@@ -21,7 +21,7 @@ __all__ = ["JLD", "JldError", "Lens", "Result", "catalog", "fit", "score", "scor
 if TYPE_CHECKING:
     from jldvideo.errors import JldError
     from jldvideo.lenses.lens import Lens
-    from jldvideo.pipelines.catalog import catalog
+    from jldvideo.pipelines.catalog.run import catalog
     from jldvideo.pipelines.fit import fit
     from jldvideo.pipelines.score import score, score_renditions
     from jldvideo.results import Result

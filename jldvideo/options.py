@@ -1,7 +1,7 @@
 """What users can choose about a score, checked once."""
 
 import re
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from fractions import Fraction
 from typing import Any
 
@@ -95,74 +95,137 @@ class Overrides:
 
 
 @dataclass(frozen=True)
-class Options:
-    """The keyword arguments of `jldvideo.score`; docs/scoring.md describes each."""
+class Reading:
+    """How files are opened and decoded."""
 
-    lens: str = "dinov2"
-    weights: str | None = None
-    variant: str | None = None
-    exact: bool = False
-    skim: bool = False
-    paper_protocol: bool = False
-    tolerance: float | None = None
-    seed: int = 0
-    display: str | None = None
-    device: str = "auto"
-    precision: str = "auto"
-    align: str = "auto"
-    overlap: bool = False
     ref_as: str = ""
     dist_as: str = ""
     size: str | None = None
     pix_fmt: str | None = None
     rate: str | None = None
+    align: str = "auto"  # "none" also skips the check of raw video.
     film_grain: bool = True
     nvdec: bool = False
-    vmaf: bool = False
-    vmaf_models: tuple[str, ...] = ()
-    vmaf_every: int = 1  # For the ladder's report only; each value then stands for the frames after it.
     threads: int | None = None
 
     def __post_init__(self) -> None:
-        if self.exact + self.skim + self.paper_protocol > 1:
-            raise JldError("choose one of --exact, --skim and --paper-protocol")
-        if self.tolerance is not None and (self.exact or self.paper_protocol):
-            raise JldError("--tolerance applies to sampled scores, not to --exact or --paper-protocol")
-        if self.tolerance is not None and not 0.001 <= self.tolerance <= 0.5:
-            raise JldError(f"tolerance {self.tolerance} is outside 0.001 to 0.5 (0.1% to 50%)")
-        if self.skim and self.wants_vmaf:
-            raise JldError("--vmaf needs every frame, and --skim reads only some: choose one")
-        if not 0 <= self.seed < 2**32:
-            raise JldError(f"seed {self.seed} is outside 0 to {2**32 - 1}")
-        if self.align not in ("auto", "none"):
-            raise JldError(f"align {self.align!r} is not one of auto, none")
-        if self.precision not in ("auto", "float32", "bfloat16"):
-            raise JldError(f"precision {self.precision!r} is not one of auto, float32, bfloat16")
-        if self.threads is not None and not 1 <= self.threads <= 1024:
-            raise JldError(f"threads {self.threads} is outside 1 to 1024")
-        if self.display:
-            parse_display(self.display)
         Overrides(size=self.size, rate=self.rate)
         Overrides.parse(self.ref_as)
         Overrides.parse(self.dist_as)
 
-    @classmethod
-    def of(cls, keywords: dict[str, Any]) -> "Options":
-        """From Python keywords, where paths may be Path objects and lists may stand for tuples."""
-        given = dict(keywords)
-        if unknown := given.keys() - {entry.name for entry in fields(cls) if entry.name != "vmaf_every"}:
-            raise TypeError(f"unknown option {unknown.pop()!r}")
-        for key in ("lens", "weights", "device", "rate"):
-            if given.get(key) is not None:
-                given[key] = str(given[key])
-        models = given.pop("vmaf_models", None) or ()
-        return cls(**given, vmaf_models=(models,) if isinstance(models, str) else tuple(models))
+
+@dataclass(frozen=True)
+class Matching:
+    """How an encode is set against its reference."""
+
+    display: str | None = None
+    align: str = "auto"
+    overlap: bool = False
+
+    def __post_init__(self) -> None:
+        if self.align not in ("auto", "none"):
+            raise JldError(f"align {self.align!r} is not one of auto, none")
+        if self.display:
+            parse_display(self.display)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How much is scored."""
+
+    exact: bool = False
+    skim: bool = False
+    paper_protocol: bool = False
+    tolerance: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.exact + self.skim + self.paper_protocol > 1:
+            raise JldError("choose one of --exact, --skim and --paper-protocol")
+        if self.tolerance is not None and self.exhaustive:
+            raise JldError("--tolerance applies to sampled scores, not to --exact or --paper-protocol")
+        if self.tolerance is not None and not 0.001 <= self.tolerance <= 0.5:
+            raise JldError(f"tolerance {self.tolerance} is outside 0.001 to 0.5 (0.1% to 50%)")
+        if not 0 <= self.seed < 2**32:
+            raise JldError(f"seed {self.seed} is outside 0 to {2**32 - 1}")
 
     @property
-    def wants_vmaf(self) -> bool:
-        return self.vmaf or bool(self.vmaf_models)
+    def exhaustive(self) -> bool:
+        return self.exact or self.paper_protocol
 
     @property
     def goal(self) -> float:
         """The half-width of the 95% interval to reach, as a share of the score."""
         return self.tolerance or (0.05 if self.skim else 0.02)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Which distance is taken, and on what hardware."""
+
+    lens: str = "dinov2"
+    weights: str | None = None
+    variant: str | None = None
+    device: str = "auto"
+    precision: str = "auto"
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.precision not in ("auto", "float32", "bfloat16"):
+            raise JldError(f"precision {self.precision!r} is not one of auto, float32, bfloat16")
+        if self.threads is not None and not 1 <= self.threads <= 1024:
+            raise JldError(f"threads {self.threads} is outside 1 to 1024")
+
+
+@dataclass(frozen=True)
+class Baselines:
+    """What libvmaf measures on the same pairs."""
+
+    vmaf: bool = False
+    vmaf_models: tuple[str, ...] = ()
+    vmaf_every: int = 1  # For the ladder's report only; each value then stands for the frames after it.
+    threads: int | None = None
+
+    @property
+    def wanted(self) -> bool:
+        return self.vmaf or bool(self.vmaf_models)
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of `jldvideo.score`, sorted by the step that needs them; docs/scoring.md describes each."""
+
+    reading: Reading = Reading()
+    matching: Matching = Matching()
+    sampling: Sampling = Sampling()
+    model: Model = Model()
+    baselines: Baselines = Baselines()
+
+    def __post_init__(self) -> None:
+        if self.sampling.skim and self.baselines.wanted:
+            raise JldError("--vmaf needs every frame, and --skim reads only some: choose one")
+
+    @classmethod
+    def of(cls, **keywords: Any) -> "Options":
+        """From Python keywords, where paths may be Path objects, and tuples stand for sizes."""
+        if unknown := keywords.keys() - (cls().keywords().keys() - {"vmaf_every"}):
+            raise TypeError(f"unknown option {unknown.pop()!r}")
+        for key, value in keywords.items():
+            if key in ("display", "size") and isinstance(value, tuple | list):
+                keywords[key] = "x".join(map(str, value))
+            elif key in ("lens", "weights", "device", "rate", "display", "size") and value is not None:
+                keywords[key] = str(value)
+            elif key == "vmaf_models":
+                keywords[key] = (value,) if isinstance(value, str) else tuple(value or ())
+        return cls().but(**keywords)
+
+    def but(self, **keywords: Any) -> "Options":
+        """With these keywords changed, in every part that has them."""
+        parts = {
+            name: replace(part, **{key: value for key, value in keywords.items() if key in vars(part)})
+            for name, part in vars(self).items()
+        }
+        return Options(**parts)
+
+    def keywords(self) -> dict[str, Any]:
+        return {key: value for part in vars(self).values() for key, value in vars(part).items()}

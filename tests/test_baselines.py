@@ -80,7 +80,7 @@ def test_every_fifth_frame_gets_the_vmaf_of_a_whole_run(frames, source, tmp_path
     reference = ffmpeg(source, f"-frames:v {frames} -qp 0", tmp_path / "reference.mp4")
     small = ffmpeg(reference, "-vf scale=192:108 -crf 30", tmp_path / "small.mp4")
     whole, fifth = (
-        score_each(reference, [small], Options(vmaf=True, vmaf_every=every))[0].timeline.metrics["vmaf_v0.6.1"]
+        score_each(reference, [small], Options().but(vmaf=True, vmaf_every=every))[0].timeline.metrics["vmaf_v0.6.1"]
         for every in (1, 5)
     )
     assert list(fifth) == list(whole[::5].repeat(5)[:frames])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jldvideo import JldError
 from jldvideo.lenses.store import find_lens
 from jldvideo.options import Options
-from jldvideo.pipelines.identity import settings_key
+from jldvideo.pipelines.cache import settings_key
 from jldvideo.store import Store
 
 
@@ -44,4 +44,4 @@ def test_what_format_1_stored_is_still_found():
     """A changed key would make users score their catalogs again; it needs a migration."""
     lens = find_lens("dinov2", None)[0]
     text = json.dumps([1, lens.sha256, {"seed": 3, "vmaf": True}], sort_keys=True)
-    assert settings_key(Options(vmaf=True, seed=3, threads=2), lens) == hashlib.sha256(text.encode()).hexdigest()
+    assert settings_key(Options.of(vmaf=True, seed=3, threads=2), lens) == hashlib.sha256(text.encode()).hexdigest()

@@ -53,7 +53,7 @@ def catalog(
     A table, as CSV, TSV, JSON Lines or Parquet:
       jldvideo catalog pairs.csv --out results/ --vmaf
     """
-    from jldvideo.pipelines.catalog import catalog as run
+    from jldvideo.pipelines.catalog.run import catalog as run
 
     flags.check_gate(fail_above, lens, variant)
     with progress_bar() as draw:

@@ -61,7 +61,7 @@ def evaluate(
     from jldvideo.pipelines import evaluate as pipeline
     from jldvideo.store import open_cache, open_folder
 
-    shared = Options(
+    shared = Options.of(
         weights=weights, exact=exact, paper_protocol=paper_protocol, tolerance=flags.share(tolerance), seed=seed,
         display=display, device=device, overlap=overlap,
     )  # fmt: skip
@@ -69,8 +69,8 @@ def evaluate(
     for lens, variant in product(lenses or ["dinov2"], variants or [""]):
         label = ["jld", *([lens] if (lenses or [])[1:] else []), *([variant] if (variants or [])[1:] else [])]
         # The baselines run once, with the first choice.
-        first = replace(shared, vmaf=vmaf, vmaf_models=tuple(vmaf_models or ())) if not choices else shared
-        choices.setdefault(":".join(label), replace(first, lens=lens, variant=variant or None))
+        first = shared.but(vmaf=vmaf, vmaf_models=tuple(vmaf_models or ())) if not choices else shared
+        choices.setdefault(":".join(label), first.but(lens=lens, variant=variant or None))
     study = pipeline.load_study(name, root, preset, scores, without_codec or [])
     if download and name != "avt":
         raise JldError(f"{name}: --download is for avt only")

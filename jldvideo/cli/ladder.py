@@ -54,16 +54,18 @@ def ladder(
 
     Example: jldvideo ladder source.mp4 --out ladder/ --codec svt-av1
     """
-    from jldvideo.media.codecs import Encoding
-    from jldvideo.pipelines.engine import preload
-    from jldvideo.pipelines.ladder import build_ladder, choose_among, plan_ladder, probe_folder
-    from jldvideo.pipelines.metric import Metric
-    from jldvideo.pipelines.probes import Prober, open_title
-    from jldvideo.pipelines.rungs import Limits
+    from jldvideo.media.write.codecs import Encoding
+    from jldvideo.pipelines.ladder.build import build_ladder, choose_among, plan_ladder, probe_folder
+    from jldvideo.pipelines.ladder.metric import Metric
+    from jldvideo.pipelines.ladder.rungs import Limits
+    from jldvideo.pipelines.ladder.trials import Prober, open_title
     from jldvideo.reports.ladder import ladder_page
+    from jldvideo.scoring.batching import preload
     from jldvideo.store import open_folder
 
-    options = Options(lens=lens, weights=weights, seed=seed, display=display, ref_as=ref_as, device=device, vmaf=vmaf)
+    options = Options.of(
+        lens=lens, weights=weights, seed=seed, display=display, ref_as=ref_as, device=device, vmaf=vmaf
+    )
     measure, encoding = Metric(metric), Encoding.parse(codec, preset, codec_options or [])
     limits = Limits(top, floor, rungs, min_kbps, math.inf if max_kbps is None else max_kbps, min_height, max_height)
     limits.span(measure)

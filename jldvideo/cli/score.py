@@ -69,7 +69,7 @@ def score(
     from jldvideo.pipelines.score import score_each
 
     flags.check_gate(fail_above, lens, variant)
-    options = Options(
+    options = Options.of(
         lens=lens, weights=weights, variant=variant, exact=exact, skim=skim, paper_protocol=paper_protocol,
         tolerance=flags.share(tolerance), seed=seed, display=display, device=device, precision=precision,
         align=align, overlap=overlap, ref_as=ref_as, dist_as=dist_as, size=size, pix_fmt=pix_fmt, rate=rate,

@@ -15,7 +15,7 @@ from jldvideo.files import check_writable, replacing
 from jldvideo.options import Options
 
 if TYPE_CHECKING:
-    from jldvideo.pipelines.probes import Probe
+    from jldvideo.pipelines.ladder.trials import Probe
 
 
 def search(
@@ -52,14 +52,14 @@ def search(
 
     Example: jldvideo search source.mp4 --target 0.05 --out encode.mp4
     """
-    from jldvideo.media.codecs import Encoding
-    from jldvideo.media.package import write_file
-    from jldvideo.pipelines.metric import Metric
-    from jldvideo.pipelines.probes import Prober, open_title
-    from jldvideo.pipelines.search import search as find
+    from jldvideo.media.write.codecs import Encoding
+    from jldvideo.media.write.package import write_file
+    from jldvideo.pipelines.ladder.metric import Metric
+    from jldvideo.pipelines.ladder.search import search as find
+    from jldvideo.pipelines.ladder.trials import Prober, open_title
     from jldvideo.store import open_cache
 
-    options = Options(
+    options = Options.of(
         lens=lens,
         weights=weights,
         tolerance=flags.share(tolerance),

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from jldvideo.errors import JldError
-from jldvideo.media.cut import Region, cut
-from jldvideo.media.render import render
-from jldvideo.media.view import View
+from jldvideo.media.picture.view import View
+from jldvideo.scoring.cut import Region, cut
+from jldvideo.scoring.render import render
 
 
 def shown_pixels(view: View) -> tuple[int, int]:

@@ -15,7 +15,7 @@ from jldvideo.datasets.rated import Rated, Study, read_study, with_scores
 from jldvideo.errors import JldError, SetupError
 from jldvideo.lenses.store import find_lens
 from jldvideo.options import Options
-from jldvideo.pipelines.identity import file_stamp, settings_key
+from jldvideo.pipelines.cache import file_stamp, settings_key
 from jldvideo.pipelines.score import score_each
 from jldvideo.progress import OnProgress, Progress
 from jldvideo.store import Store, key_of
@@ -72,8 +72,10 @@ def score_study(
     errors: dict[tuple[str, str], str] = {}
     done = 0
     for label, options in choices.items():
-        options = replace(options, display=options.display or (None if options.paper_protocol else study.display))
-        settings = settings_key(options, find_lens(options.lens, options.variant)[0])
+        options = options.but(
+            display=options.matching.display or (None if options.sampling.paper_protocol else study.display)
+        )
+        settings = settings_key(options, find_lens(options.model.lens, options.model.variant)[0])
         for reference, encodes in batches:
             on_progress(Progress("Scoring", done, len(study.items) * len(choices)))
             for encode, record in zip(encodes, _records(reference, encodes, options, settings, store), strict=True):

@@ -13,12 +13,11 @@ from jldvideo.encoders.network import Network
 from jldvideo.encoders.weights import Checkpoint
 from jldvideo.errors import JldError
 from jldvideo.fitting.crops import check_usable, random_crops
-from jldvideo.fitting.probes import probe
+from jldvideo.fitting.sensitivity import probe
 from jldvideo.fitting.solve import overlap, spectrum
 from jldvideo.lenses.lens import Lens, Origin
-from jldvideo.media.inputs import open_source
-from jldvideo.media.view import View
-from jldvideo.options import Options
+from jldvideo.media.picture.view import View
+from jldvideo.media.read.open import open_source
 from jldvideo.progress import OnProgress, Progress, ignore
 from jldvideo.scoring.devices import choose_device
 
@@ -51,7 +50,7 @@ def fit(
     rank = min(16 if frames > 1 else 64, network.width) if rank is None else rank
     if not (0 <= block < depth and 1 <= rank <= network.width):
         raise JldError(f"{checkpoint.name}: block must be 0 to {depth - 1}, and rank 1 to {network.width}")
-    views = [View.of(open_source(file, "input", "", Options())) for file in files]
+    views = [View.of(open_source(file)) for file in files]
     for view in views:
         check_usable(view, frames, side)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from jldvideo.compare.maps import HeatMaps, heat_at, screen
+from jldvideo.compare.passes import Comparison
+from jldvideo.compare.scan import Lane, sweep
 from jldvideo.errors import JldError
 from jldvideo.files import check_writable, replacing, write_text
-from jldvideo.media.pairs import Pair
-from jldvideo.pipelines.comparison import Comparison
-from jldvideo.pipelines.maps import HeatMaps, heat_at, screen
+from jldvideo.media.pairing.pairs import Pair
 from jldvideo.pipelines.score import Bench
-from jldvideo.pipelines.sweep import Lane, sweep
 from jldvideo.progress import OnProgress, Progress
 from jldvideo.reports import images, logs
 from jldvideo.reports.moments import Exhibit, disagreements

@@ -3,25 +3,26 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from jldvideo.baselines import model_names
+from jldvideo.compare.layout import Layout
+from jldvideo.compare.passes import Comparison, compare
+from jldvideo.compare.result import summarize
+from jldvideo.compare.skim import skim
+from jldvideo.compare.tiles import Orders
+from jldvideo.compare.vmaf import model_names
 from jldvideo.errors import JldError
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.store import NON_COMMERCIAL, find_lens
 from jldvideo.lenses.variants import variant_for
-from jldvideo.media.inputs import open_source
-from jldvideo.media.reconcile import Match, reconcile
+from jldvideo.media.pairing.check import check_indexes
+from jldvideo.media.read.open import open_source
+from jldvideo.media.relation.relate import Match, relate
 from jldvideo.options import Options
-from jldvideo.pipelines.comparison import Comparison, compare
-from jldvideo.pipelines.engine import Engine, preload
-from jldvideo.pipelines.layout import Layout
-from jldvideo.pipelines.meter import Orders
-from jldvideo.pipelines.skim import skim
-from jldvideo.pipelines.summary import summarize
 from jldvideo.progress import OnProgress, ignore
 from jldvideo.results import Result
+from jldvideo.scoring.batching import Engine, preload
 
 _LARGE_STILL_PIXELS = 2048 * 1200
 MOST_AT_ONCE = 8  # Encodes in one pass: each holds a decoder's frames in memory.
@@ -42,10 +43,10 @@ class Bench:
         # From the reference's header, so that encodes of one reference share their tiles.
         frames = match.reference.expected_frames
         frames = frames and max(1, round(frames * match.distorted.rate / match.reference.rate))
-        if frames and options.overlap:
+        if frames and options.matching.overlap:
             frames = min(frames, match.distorted.expected_frames or frames)
-        plan = layout.plan(frames, options.goal, options.seed)
-        everything = options.exact or options.paper_protocol or match.still
+        plan = layout.plan(frames, options.sampling.goal, options.sampling.seed)
+        everything = options.sampling.exact or options.sampling.paper_protocol or match.still
         return Comparison(match, plan.everything() if everything else plan, list(self.notes))
 
     def result(self, comparison: Comparison) -> Result:
@@ -55,10 +56,10 @@ class Bench:
 @contextmanager
 def bench_for(match: Match, options: Options, lens: Lens | None = None) -> Iterator[Bench]:
     """`lens` stands in for the one that the options name, on a machine that lacks its file."""
-    lens, name = find_lens(options.lens, options.variant, lens)
+    lens, name = find_lens(options.model.lens, options.model.variant, lens)
     notes = [NON_COMMERCIAL] if lens.origin.family == "videomae" else []
-    variant = variant_for(lens, options.variant, still=match.still)
-    if not options.variant and variant.name == "full" and match.size[0] * match.size[1] > _LARGE_STILL_PIXELS:
+    variant = variant_for(lens, options.model.variant, still=match.still)
+    if not options.model.variant and variant.name == "full" and match.size[0] * match.size[1] > _LARGE_STILL_PIXELS:
         variant = variant_for(lens, "pyramid", still=True)
         notes.append("Pictures this large are scored as `pyramid`; --variant full takes minutes on a CPU.")
     layout = Layout(match.names[0], match.size, lens, variant)
@@ -70,12 +71,15 @@ def match_all(
     reference: Any, encodes: Sequence[Any], options: Options
 ) -> tuple[list[dict[int, Match]], dict[int, JldError]]:
     """The encodes by number: in groups that can share a pass, or with the reason that they cannot be compared."""
-    source = open_source(reference, "reference", options.ref_as, options)
+    source = open_source(reference, "reference", options.reading)
     errors: dict[int, JldError] = {}
     groups: dict[object, dict[int, Match]] = {}
     for number, given in enumerate(encodes):
         try:
-            match = reconcile(source, open_source(given, "distorted", options.dist_as, options), options)
+            encode = open_source(given, "distorted", options.reading)
+            if not options.matching.overlap:
+                check_indexes(source, encode)
+            match = relate(source, encode, options.matching)
             groups.setdefault((match.reference, match.still, number // MOST_AT_ONCE), {})[number] = match
         except JldError as error:
             errors[number] = error
@@ -100,17 +104,17 @@ def score_each(
     """
     if sum(isinstance(given, str | os.PathLike) and os.fspath(given) == "-" for given in (reference, *encodes)) > 1:
         raise JldError("-: only one input can come from standard input")
-    if options.paper_protocol and not options.display:
-        options = replace(options, display="1080p")
-    if options.wants_vmaf:
-        model_names(options.vmaf_models, (1, 1))
+    if options.sampling.paper_protocol and not options.matching.display:
+        options = options.but(display="1080p")
+    if options.baselines.wanted:
+        model_names(options.baselines.vmaf_models, (1, 1))
     preload()
     groups, errors = match_all(reference, encodes, options)
     results: dict[int, Result | JldError] = dict(errors)
     for matches in groups:
         with bench_for(next(iter(matches.values())), options, lens) as bench:
             comparisons = [bench.comparison(match) for match in matches.values()]
-            if options.skim:
+            if options.sampling.skim:
                 skim(comparisons, bench.orders, options, on_progress)
             compare(comparisons, bench.orders, options, on_progress)
             for number, comparison in zip(matches, comparisons, strict=True):
@@ -130,7 +134,7 @@ def score_renditions(
     if isinstance(renditions, str | os.PathLike):
         raise JldError(f"{renditions}: renditions must be a list; for one encode, call jldvideo.score")
     results = []
-    for result in score_each(reference, list(renditions), Options.of(options), on_progress):
+    for result in score_each(reference, list(renditions), Options.of(**options), on_progress):
         if isinstance(result, JldError):
             raise result
         results.append(result)

@@ -12,7 +12,7 @@ from jldvideo.encoders.weights import Checkpoint
 from jldvideo.errors import SetupError
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import Variant
-from jldvideo.media.tiles import Axis
+from jldvideo.scoring.grid import Axis
 from jldvideo.scoring.prefilter import prefilter
 
 _CPU_TOKENS = 600  # Batches this small stay in cache.

@@ -10,9 +10,9 @@ from torch.nn import functional
 from jldvideo.errors import JldError
 from jldvideo.lenses.store import find_lens
 from jldvideo.lenses.variants import PREFILTER_MARGIN, variant_for
-from jldvideo.media.cut import mirrored
-from jldvideo.media.tiles import Level, levels_of
+from jldvideo.scoring.cut import mirrored
 from jldvideo.scoring.distance import Distance
+from jldvideo.scoring.grid import Level, levels_of
 
 _REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "none": lambda values: values,

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from jldvideo.lenses.variants import PREFILTER_MARGIN as MARGIN
-from jldvideo.media.cut import Taps
-from jldvideo.media.render import filter_both
+from jldvideo.scoring.cut import Taps
+from jldvideo.scoring.render import filter_both
 
 _SIGMA = 2.0
 # The paper's rounded constants, which are not quite inverses of each other.

@@ -10,10 +10,10 @@ import torch
 
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import Variant
-from jldvideo.media.cut import CPU_BATCH_PIXELS, Cut
-from jldvideo.media.render import render, upload
+from jldvideo.scoring.cut import CPU_BATCH_PIXELS, Cut
 from jldvideo.scoring.devices import choose_device, choose_precision
 from jldvideo.scoring.distance import Distance
+from jldvideo.scoring.render import render, upload
 
 Cuts = Sequence[Sequence[Cut]]  # For the reference and each encode, a cut of each frame.
 Planes = list[torch.Tensor]

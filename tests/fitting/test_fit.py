@@ -8,7 +8,7 @@ import jldvideo
 from jldvideo import JldError
 from jldvideo.encoders.network import Network
 from jldvideo.encoders.weights import Checkpoint
-from jldvideo.fitting.probes import probe
+from jldvideo.fitting.sensitivity import probe
 from jldvideo.fitting.solve import overlap
 from tests.checkpoints import TINY, save_random
 from tests.support import cli, filtered, json_lines

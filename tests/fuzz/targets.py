@@ -14,7 +14,7 @@ from examples.make import scene, write
 from jldvideo.cli.main import app
 from jldvideo.datasets.manifest import read_manifest
 from jldvideo.lenses.store import SHIPPED
-from jldvideo.pipelines.cluster import local_client
+from jldvideo.pipelines.catalog.cluster import local_client
 from tests.support import FFMPEG, LOSSLESS, ffmpeg
 
 FRAMES = 24

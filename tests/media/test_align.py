@@ -5,20 +5,18 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from jldvideo.media.align import align
-from jldvideo.media.inputs import open_source
-from jldvideo.media.reader import Reader
-from jldvideo.media.reconcile import reconcile
-from jldvideo.media.verdict import check_content, check_lengths
-from jldvideo.options import Options
+from jldvideo.media.pairing.align import align
+from jldvideo.media.pairing.check import check_content, check_lengths
+from jldvideo.media.pairing.reader import Reader
+from jldvideo.media.read.open import open_source
+from jldvideo.media.relation.relate import relate
 from tests.support import CLIPS, RETIME, ffmpeg, filtered, real
 
 X264 = "-c:v libx264 -preset veryfast"
 
 
 def pair_up(reference, distorted):
-    options = Options()
-    match = reconcile(*(open_source(path, "", "", options) for path in (reference, distorted)), options)
+    match = relate(*(open_source(path) for path in (reference, distorted)))
     tracks = []
     for view in (match.reference, match.distorted):
         with closing(Reader(view.pictures(), match.size, view.rate)) as reader:

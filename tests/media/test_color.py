@@ -5,11 +5,10 @@ import torch
 
 import jldvideo
 from jldvideo import JldError
-from jldvideo.media.cut import Region, cut
-from jldvideo.media.inputs import open_source
-from jldvideo.media.render import render
-from jldvideo.media.view import View
-from jldvideo.options import Options
+from jldvideo.media.picture.view import View
+from jldvideo.media.read.open import open_source
+from jldvideo.scoring.cut import Region, cut
+from jldvideo.scoring.render import render
 from tests.support import ffmpeg, filtered, rgb_frames
 
 FFV1 = "-frames:v 10 -c:v ffv1"
@@ -18,7 +17,7 @@ UNTAGGED = "setparams=colorspace=unknown:color_primaries=unknown:color_trc=unkno
 
 
 def rendered(path, region=None, copy=False):
-    view = View.of(open_source(path, "", "", Options()))
+    view = View.of(open_source(path))
     region = region or Region(view.size, 1, (0, view.size[1]), (0, view.size[0]))
     return render([cut(view.first_picture(), region, copy=copy)], torch.device("cpu"))[0].permute(1, 2, 0).numpy()
 

@@ -14,9 +14,9 @@ from PIL import Image
 import jldvideo
 from examples.make import scene
 from jldvideo import JldError
-from jldvideo.media import pipe
-from jldvideo.media.inputs import open_source
-from jldvideo.options import Options
+from jldvideo.media.read import pipe
+from jldvideo.media.read.open import open_source
+from jldvideo.options import Reading
 from tests.support import CLIPS, FFMPEG, LOSSLESS, RETIME, cli, ffmpeg, filtered, json_lines, real
 
 ODD = [
@@ -91,7 +91,7 @@ def test_real_footage_passes_for_what_it_is(clip, tmp_path):
     raw = ffmpeg(
         real(f"clips/{clip}"), "-vf scale=640:360 -frames:v 20 -pix_fmt yuv420p -f rawvideo", tmp_path / "a.yuv"
     )
-    assert open_source(raw, "", "", Options(size="640x360", pix_fmt="yuv420p", rate="25")).info.duration_s == 0.8
+    assert open_source(raw, reading=Reading(size="640x360", pix_fmt="yuv420p", rate="25")).info.duration_s == 0.8
 
 
 def test_an_image_sequence(source, tmp_path):

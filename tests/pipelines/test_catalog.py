@@ -18,8 +18,8 @@ from pyarrow import parquet
 import jldvideo
 from examples.make import scene, write
 from jldvideo import JldError
-from jldvideo.pipelines import catalog as catalog_module
-from jldvideo.pipelines.cluster import local_client
+from jldvideo.pipelines.catalog import run as catalog_module
+from jldvideo.pipelines.catalog.cluster import local_client
 from jldvideo.store import open_folder
 from tests.support import COMMAND, RETIME, cli, ffmpeg, filtered
 
@@ -119,7 +119,7 @@ class Trap(WorkerPlugin):
         self.log = log
 
     def setup(self, worker):
-        from jldvideo.pipelines import work
+        from jldvideo.pipelines.catalog import worker as work
 
         self.original = original = work.score_each
 
@@ -133,7 +133,7 @@ class Trap(WorkerPlugin):
         work.score_each = score_each
 
     def teardown(self, worker):
-        from jldvideo.pipelines import work
+        from jldvideo.pipelines.catalog import worker as work
 
         work.score_each = self.original
 
@@ -275,7 +275,7 @@ def test_missing_weights_stop_the_run_rather_than_fail_every_row(library, client
 
 
 def test_each_gpu_gets_one_worker(monkeypatch):
-    from jldvideo.pipelines.cluster import visible_gpus
+    from jldvideo.pipelines.catalog.cluster import visible_gpus
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3, 5,GPU-abc")
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)

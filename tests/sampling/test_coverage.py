@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import jldvideo
-from jldvideo.media.inputs import open_source
-from jldvideo.media.reconcile import reconcile
+from jldvideo.compare.layout import Layout, Windower
+from jldvideo.compare.passes import larger_plan
+from jldvideo.compare.scan import Lane, sweep
+from jldvideo.compare.skim import FIRST_STRETCHES, STRETCH_FRAMES, stretch_plan
+from jldvideo.media.read.open import open_source
+from jldvideo.media.relation.relate import relate
 from jldvideo.options import Options
-from jldvideo.pipelines.comparison import larger_plan
-from jldvideo.pipelines.layout import Layout, Windower
 from jldvideo.pipelines.score import bench_for
-from jldvideo.pipelines.skim import FIRST_STRETCHES, STRETCH_FRAMES, stretch_plan
-from jldvideo.pipelines.sweep import Lane, sweep
 from jldvideo.sampling.choice import Chooser
 from jldvideo.sampling.clusters import choose_stretches, over_stretches
 from jldvideo.sampling.estimate import estimate
@@ -47,7 +47,7 @@ class Table:
 
 def measure(reference, distorted):
     options = Options()
-    match = reconcile(*(open_source(path, "", "", options) for path in (reference, distorted)), options)
+    match = relate(*(open_source(path) for path in (reference, distorted)))
     guesses, maps = [], {}
     with bench_for(match, options) as bench:
         orders, levels = bench.orders, bench.orders.layout.levels

@@ -1,0 +1,1 @@
+"""One reference against its encodes, from related files to results."""

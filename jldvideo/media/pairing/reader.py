@@ -1,0 +1,57 @@
+"""Decoding ahead on a thread of its own, through a bounded queue."""
+
+import queue
+import threading
+from collections.abc import Generator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+
+from jldvideo.media.pairing.track import Track
+from jldvideo.media.picture.thumbnail import Thumbnail, Thumbnailer
+from jldvideo.media.picture.view import Picture
+
+_AHEAD = 3
+_PATIENCE_S = 0.3  # A reader that is stuck on a pipe is left behind.
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    picture: Picture
+    thumbnail: Thumbnail
+
+
+class Reader:
+    def __init__(self, pictures: Generator[Picture], size: tuple[int, int], rate: float) -> None:
+        self.track = Track(rate)
+        self._queue: queue.Queue[Seen | Exception | None] = queue.Queue(_AHEAD)
+        self._closed = False
+        self._thread = threading.Thread(target=self._read, args=(pictures, Thumbnailer(size)), daemon=True)
+        self._thread.start()
+
+    def _read(self, pictures: Generator[Picture], thumbnailer: Thumbnailer) -> None:
+        try:
+            with closing(pictures):
+                for picture in pictures:
+                    if self._closed:
+                        return
+                    thumbnail = thumbnailer(picture)
+                    self.track.append(picture.time_s, thumbnail.signature)
+                    self.track.sizes.add(picture.planes[0].shape)
+                    self._queue.put(Seen(picture, thumbnail))
+            self._queue.put(None)
+        except Exception as error:
+            self._queue.put(error)
+
+    def take(self) -> Seen | None:
+        """The next frame, or None once, at the end."""
+        item = self._queue.get()
+        if isinstance(item, Exception):
+            raise item
+        return item
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(queue.Empty):
+            while True:
+                self._queue.get_nowait()
+        self._thread.join(_PATIENCE_S)

@@ -1,0 +1,1 @@
+"""What a frame shows: its colour, its planes, and small copies of it."""

@@ -1,0 +1,74 @@
+"""What every input offers, be it a file, a pipe or frames in memory."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+from typing import Protocol
+
+import av
+
+from jldvideo.media.picture.color import Color
+from jldvideo.options import Overrides
+
+DEFAULT_RATE = Fraction(25)
+Timed = tuple[float, av.VideoFrame]  # Seconds from the first frame.
+Filter = tuple[str, str]  # An FFmpeg filter and its arguments.
+
+
+@dataclass(frozen=True)
+class StreamInfo:
+    width: int  # As displayed, after rotation.
+    height: int
+    pixel_aspect: Fraction
+    upright: tuple[Filter, ...]  # What turns and mirrors the stored picture.
+    color: Color
+    rate: Fraction
+    timed: bool  # False where the rate is only a guess: bare streams, image sequences and arrays.
+    duration_s: float | None
+    still: bool = False
+    scan: str = "progressive"
+    has_alpha: bool = False
+    codec: str = "raw"
+    indexed_frames: int | None = None  # Where the file lists every frame.
+
+
+class Source(Protocol):
+    name: str
+    info: StreamInfo
+    overrides: Overrides
+    first_frame: av.VideoFrame
+    bitrate_kbps: float | None  # Of the video alone; for most files, known once they have been read through.
+
+    @property
+    def rereadable(self) -> bool: ...
+
+    def frames(self, start_s: float = 0.0) -> Generator[Timed]:
+        """Planar frames in display order, from the first one at or after `start_s`."""
+
+
+@cache
+def _planar_format(name: str) -> str:
+    layout = av.VideoFormat(name, 16, 16)
+    colors = [component for component in layout.components if not component.is_alpha]
+    depth = max(component.bits for component in colors)
+    separate = [component.plane for component in colors] == list(range(len(colors))) or name.startswith("gbr")
+    whole_words = layout.padded_bits_per_pixel % 2 == 0 and 8 <= depth <= 16 and "f16" not in name
+    packed = layout.has_palette or layout.is_big_endian or "msb" in name or name.startswith("ya")
+    if separate and whole_words and not packed:
+        return name
+    suffix = "" if depth <= 8 else "16le"
+    if layout.is_rgb or layout.has_palette or name.startswith("xyz"):
+        return f"gbrp{suffix}"
+    if len(colors) < 3:
+        return f"gray{suffix}"
+    sampling = "420" if colors[1].height < 16 else "422" if colors[1].width < 16 else "444"
+    return f"yuv{sampling}p{f'{depth}le' if depth in (10, 12) else suffix}"
+
+
+def planar(frame: av.VideoFrame) -> av.VideoFrame:
+    """The frame with one plane for each component, and its values unchanged."""
+    target = _planar_format(frame.format.name)
+    if target == frame.format.name:
+        return frame
+    return frame.reformat(format=target, src_color_range=frame.color_range, dst_color_range=frame.color_range)

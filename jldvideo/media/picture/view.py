@@ -1,0 +1,125 @@
+"""A source as it is compared: upright, deinterlaced if need be, cropped, and with its colour settled."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, groupby
+
+import av
+import numpy as np
+
+from jldvideo.errors import JldError
+from jldvideo.media.picture.color import RED_AND_BLUE, Color, customary, tagged
+from jldvideo.media.picture.filters import MICROSECOND, Chain, shape_of
+from jldvideo.media.picture.source import Filter, Source, Timed
+from jldvideo.options import check_size
+from jldvideo.results import Box
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    index: int
+    time_s: float
+    frame: av.VideoFrame
+    color: Color
+    planes: tuple[np.ndarray, ...]  # Views of the decoder's own memory: never write to them.
+    chroma_shift: float
+
+
+@dataclass(frozen=True)
+class View:
+    source: Source
+    color: Color  # Stands in for the tags that frames lack.
+    crop: Box | None = None
+    deinterlace: str | None = None  # bwdif's mode: send_frame or send_field.
+    chroma_shift: float = 0.0  # To the left, as a share of the width.
+
+    @classmethod
+    def of(cls, source: Source) -> "View":
+        """The source by its own tags alone."""
+        info = source.info
+        return cls(source, info.color.over(customary(info.color, min(info.width, info.height))))
+
+    @property
+    def rate(self) -> float:
+        return float(self.source.info.rate) * (2 if self.deinterlace == "send_field" else 1)
+
+    @property
+    def expected_frames(self) -> int | None:
+        duration_s = self.source.info.duration_s
+        return None if duration_s is None else max(1, round(duration_s * self.rate))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.crop[2:] if self.crop else (self.source.info.width, self.source.info.height)
+
+    @property
+    def shown_size(self) -> tuple[float, float]:
+        """In square pixels. The stored picture's rows keep their number, as in players."""
+        (width, height), info = self.size, self.source.info
+        turned = any(name == "transpose" for name, _ in info.upright)
+        return (width, height / float(info.pixel_aspect)) if turned else (width * float(info.pixel_aspect), height)
+
+    def pictures(self, start_s: float = 0.0, first_index: int = 0) -> Generator[Picture]:
+        with closing(self.source.frames(start_s)) as frames:
+            yield from self.pictures_of(frames, first_index)
+
+    def first_picture(self) -> Picture:
+        return next(self.pictures_of([(0.0, self.source.first_frame)]))
+
+    def pictures_of(self, frames: Iterable[Timed], first_index: int = 0) -> Iterator[Picture]:
+        index = first_index
+        for _, run in groupby(frames, lambda timed: shape_of(timed[1])):
+            first = next(run)
+            check_size(self.source.name, first[1].width, first[1].height)
+            color = self._color_of(first[1])
+            for time_s, frame in self._filtered(first[1], chain([first], run)):
+                yield Picture(index, time_s, frame, color, planes_of(frame), self.chroma_shift)
+                index += 1
+
+    def _color_of(self, frame: av.VideoFrame) -> Color:
+        color = tagged(frame, self.source.overrides).over(self.color)
+        if color.model == "yuv" and color.matrix not in RED_AND_BLUE:
+            raise JldError(f"{self.source.name}: its {color.matrix} is not supported; convert it to BT.709 or BT.2020")
+        if color.transfer != self.color.transfer:
+            raise JldError(f"{self.source.name}: changes from {self.color.transfer} to {color.transfer} in mid-stream")
+        return color
+
+    def _filtered(self, template: av.VideoFrame, frames: Iterator[Timed]) -> Iterator[Timed]:
+        info = self.source.info
+        filters: list[Filter] = []
+        if self.deinterlace:
+            filters.append(("bwdif", f"mode={self.deinterlace}:parity={info.scan}:deint=all"))
+        filters += info.upright
+        if self.crop:
+            # In shares of the picture, which may change size in mid-stream.
+            left, top, width, height = self.crop
+            across, down = f"*iw/{info.width}", f"*ih/{info.height}"
+            filters.append(("crop", f"{width}{across}:{height}{down}:{left}{across}:{top}{down}:exact=1"))
+        if not filters:
+            yield from frames
+            return
+        graph = Chain(template, filters)
+        for timed in chain(frames, [None]):
+            if timed:
+                timed[1].pts, timed[1].time_base = round(timed[0] / MICROSECOND), MICROSECOND
+            for frame in graph.push(timed[1] if timed else None):
+                yield frame.time or 0.0, frame
+
+
+@lru_cache(maxsize=64)
+def _plane_layout(name: str) -> tuple[int, type]:
+    colors = [component for component in av.VideoFormat(name).components if not component.is_alpha]
+    return len(colors), np.uint8 if colors[0].bits <= 8 else np.uint16
+
+
+def planes_of(frame: av.VideoFrame) -> tuple[np.ndarray, ...]:
+    count, dtype = _plane_layout(frame.format.name)
+    if frame.planes[0].line_size < 0:  # A vertical flip only turns the pointers round.
+        frame.make_writable()
+    size = np.dtype(dtype).itemsize
+    return tuple(
+        np.ndarray((plane.height, plane.width), dtype, memoryview(plane), strides=(plane.line_size, size))
+        for plane in frame.planes[:count]
+    )

@@ -1,0 +1,1 @@
+"""From a name or an array to frames, refusing what is damaged."""

@@ -1,0 +1,186 @@
+"""Decoding a file or pipe, and refusing it at the first sign of damage."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain, islice
+
+import av
+from av.container import InputContainer
+
+from jldvideo.cores import cores
+from jldvideo.errors import JldError
+from jldvideo.media.picture.source import Timed, planar
+from jldvideo.media.read.integrity import CorruptPacket, PacketAudit, check_index, damaged
+from jldvideo.media.read.location import DECODER_LIMITS, Location
+from jldvideo.media.read.raw import check_layout
+from jldvideo.media.read.remote import Remote
+from jldvideo.media.read.streams import describe, main_stream, may_be_still
+from jldvideo.options import Overrides, Reading, check_size
+
+_SPLICE_S = 10  # As in FFmpeg: a longer jump in a transport stream is a new clock, not a pause.
+_SKIPS_BY_PACKET = ("h264", "hevc")
+_MOST_DECODER_THREADS = 16  # FFmpeg's own ceiling for frame threads.
+
+
+class FileSource:
+    def __init__(self, given: str | Remote, overrides: Overrides, reading: Reading) -> None:
+        self.location = Location(given, overrides, reading)
+        self.name = name = self.location.name
+        self.overrides = self.location.overrides
+        # One thread more than cores keeps them busy while a frame waits for the one that it refers to.
+        self.threads = min(cores(reading.threads) + (cores(reading.threads) > 1), _MOST_DECODER_THREADS)
+        self._film_grain = reading.film_grain
+        if self.overrides.size and reading.align != "none":
+            with self.location.open() as container:
+                check_layout(name, container, seekable=not self.location.pipe)
+        with self.location.open() as container:
+            stream = self._prepared(container, threads=1)
+            if not self.location.pipe:
+                check_index(name, container, stream, self.location.size_bytes)
+            opening = self._opening(container, stream)
+            self.first_frame = self._planar(opening[0])
+            self.info = describe(name, stream, opening, self.overrides)
+            self.start_s = opening[0].time or 0.0
+            self._first_pts = opening[0].best_effort_timestamp
+            # AVI has no times of its own, and those guessed for its reordered frames are wrong.
+            guessed = container.format.name == "avi" and stream.codec_context.has_b_frames
+            self._own_clock = self.info.timed and not (self.overrides.rate or guessed or self._first_pts is None)
+            indexed = self.info.indexed_frames and self._own_clock and not self.info.still
+            self.bitrate_kbps = stream.bit_rate / 1000 if indexed and stream.bit_rate else None
+        if self.info.duration_s is None and not self.location.pipe:
+            self.info = replace(self.info, duration_s=float(self._count_packets() / self.info.rate))
+
+    @property
+    def rereadable(self) -> bool:
+        return self.location.pipe is None or self.location.pipe.complete
+
+    @property
+    def seekable(self) -> bool:
+        return self._own_clock and self.location.pipe is None
+
+    def _prepared(self, container: InputContainer, threads: int) -> av.VideoStream:
+        stream = main_stream(self.name, container)
+        context = stream.codec_context
+        if context.width and context.height:
+            check_size(self.name, context.width, context.height)
+        context.thread_type = "AUTO"
+        context.thread_count = threads
+        settings = DECODER_LIMITS | ({} if self._film_grain else {"export_side_data": "film_grain"})
+        # The JPEG decoder would fill a truncated picture with grey, and not flag it.
+        context.options = {**settings, **({"err_detect": "explode"} if context.name == "mjpeg" else {})}
+        return stream
+
+    def _opening(self, container: InputContainer, stream: av.VideoStream) -> list[av.VideoFrame]:
+        try:
+            opening = list(islice(container.decode(stream), 2 if may_be_still(container) else 1))
+        except av.FFmpegError as error:
+            cause = f"it cannot be decoded, or is larger than the limit of 8K ({error.strerror})"
+            raise damaged(self.name, 0, cause) from error
+        if not opening:
+            raise JldError(f"{self.name}: has no picture that can be decoded")
+        check_size(self.name, opening[0].width, opening[0].height)
+        return opening
+
+    def _planar(self, frame: av.VideoFrame) -> av.VideoFrame:
+        try:
+            return planar(frame)
+        except av.FFmpegError as error:
+            raise JldError(f"{self.name}: FFmpeg cannot convert its pixel format, {frame.format.name}") from error
+
+    def _count_packets(self) -> int:
+        with self.location.open() as container:
+            return sum(bool(packet.size) for packet in container.demux(main_stream(self.name, container)))
+
+    def frames(self, start_s: float = 0.0) -> Generator[Timed]:
+        with self.location.open() as container:
+            yield from self.frames_of(container, start_s)
+
+    def frames_of(self, container: InputContainer, start_s: float) -> Generator[Timed]:
+        """As `frames`, on a container that the caller keeps open between seeks."""
+        stream = main_stream(self.name, container)
+        if not stream.codec_context.is_open:
+            self._prepared(container, self.threads)
+        frame_s = float(1 / self.info.rate)
+        audit = PacketAudit(container, stream)
+        sought = self.seekable and start_s > 0
+        clock = _Clock(frame_s, spliced=container.format.name in ("mpegts", "mpeg", "hls"))
+        try:
+            packets = self._seek(container, stream, start_s) if sought else container.demux()
+            with closing(self._decode(packets, stream, audit)) as decoded:
+                for frame in decoded:
+                    stated_s = self._seconds(stream, frame.best_effort_timestamp)
+                    if sought and (stated_s is None or stated_s < start_s):
+                        continue
+                    before_s, time_s = clock.last_s, clock.advance(stated_s)
+                    if frame.is_corrupt:
+                        raise damaged(self.name, time_s, "a frame cannot be decoded whole")
+                    if audit.skipped_bytes and before_s is not None and time_s - before_s > 1.5 * frame_s:
+                        raise damaged(self.name, before_s, "frames are lost in a corrupt stretch")
+                    if time_s >= start_s:
+                        yield time_s, planar(frame)
+        except av.FFmpegError as error:
+            raise damaged(self.name, clock.last_s or start_s, f"it cannot be decoded ({error.strerror})") from error
+        except CorruptPacket as error:
+            raise damaged(self.name, clock.last_s or start_s, "a frame is cut short or corrupt") from error
+        if cause := audit.shortfall(self.location.head, self.location.size_bytes, frame_s):
+            raise damaged(self.name, clock.last_s or start_s, cause)
+        if not sought and not self.info.still:
+            self.bitrate_kbps = audit.video_bytes / 125 / ((clock.last_s or 0) + frame_s)
+
+    def _decode(
+        self, packets: Iterator[av.Packet], stream: av.VideoStream, audit: PacketAudit
+    ) -> Generator[av.VideoFrame]:
+        for packet in packets:
+            audit.see(packet)
+            if packet.stream is stream:
+                yield from stream.decode(packet)
+
+    def _seconds(self, stream: av.VideoStream, pts: int | None) -> float | None:
+        if not self._own_clock or pts is None or self._first_pts is None or not stream.time_base:
+            return None
+        return (pts - self._first_pts) * stream.time_base.numerator / stream.time_base.denominator
+
+    def _seek(self, container: InputContainer, stream: av.VideoStream, start_s: float) -> Iterator[av.Packet]:
+        """Packets from a keyframe no later than `start_s`. A plain seek can land past it, so check, and back off."""
+        assert self._first_pts is not None and stream.time_base
+        wanted = self._first_pts + int(start_s / stream.time_base)
+        back_s = 0.0
+        while True:
+            container.seek(wanted - int(back_s / stream.time_base), stream=stream)
+            packets = container.demux()
+            key = next((p for p in packets if p.stream is stream and p.is_keyframe), None)
+            if key is not None and key.pts is not None and key.pts <= wanted:
+                break
+            if back_s > start_s + 4:
+                raise JldError(f"{self.name}: cannot be searched for {start_s:.2f} s; its timestamps are broken")
+            back_s = 2 * back_s + 1
+        context = stream.codec_context
+        for packet in chain([key], packets):
+            if context.name in _SKIPS_BY_PACKET and packet.stream is stream:
+                # On the way to the wanted frame, only frames that others refer to need decoding.
+                context.skip_frame = "NONREF" if packet.pts is not None and packet.pts < wanted else "DEFAULT"
+            yield packet
+
+
+class _Clock:
+    """Turns stated times, which may be missing, repeat or jump, into times that always rise."""
+
+    def __init__(self, frame_s: float, spliced: bool) -> None:
+        self._frame_s = frame_s
+        self._longest_s = _SPLICE_S if spliced else float("inf")
+        self._shift_s = 0.0
+        self.last_s: float | None = None
+
+    def advance(self, stated_s: float | None) -> float:
+        if self.last_s is None:
+            time_s = stated_s or 0.0
+        elif stated_s is None or -1 < stated_s + self._shift_s - self.last_s <= 0:
+            # A repeated timestamp does not move the frames after it.
+            time_s = self.last_s + self._frame_s * (1 if stated_s is None else 0.5)
+        else:
+            if not 0 < stated_s + self._shift_s - self.last_s <= self._longest_s:
+                self._shift_s = self.last_s + self._frame_s - stated_s
+            time_s = stated_s + self._shift_s
+        self.last_s = time_s
+        return time_s

@@ -1,0 +1,142 @@
+"""From the name that a user gives to an open container."""
+
+import glob
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import av
+from av.codec.hwaccel import HWAccel
+from av.container import InputContainer
+
+from jldvideo.errors import JldError
+from jldvideo.media.read.pipe import Pipe
+from jldvideo.media.read.remote import Remote
+from jldvideo.options import MAX_PIXELS, Overrides, Reading, parse_ratio, parse_size
+from jldvideo.urls import is_url, redacted
+
+_RAW_SUFFIXES = (".yuv", ".raw")
+_PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD")
+# Room for codec padding; anything larger is refused before memory is set aside for it.
+DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS * 9 // 8)}
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+
+
+class Location:
+    """A file, an image sequence or a pipe, checked so that what is wrong with it can be said plainly."""
+
+    def __init__(self, given: str | Remote, overrides: Overrides, reading: Reading) -> None:
+        self.name = name = given if isinstance(given, str) else given.name
+        self.remote = given if isinstance(given, Remote) else None
+        self.path = Path(name)
+        self.pipe: Pipe | None = None
+        self.overrides = overrides
+        self.head = b""
+        self._nvdec = reading.nvdec
+        self._format: str | None = None
+        # No playlist or concat list may make FFmpeg open anything but local files.
+        self._options = {"protocol_whitelist": "file"}
+        try:
+            self._locate()
+        except OSError as error:
+            raise JldError(f"{name}: {error.strerror}") from error
+        if self.path.suffix.lower() in _RAW_SUFFIXES or overrides.size:
+            self._describe_raw(reading)
+
+    def _locate(self) -> None:
+        if self.remote:
+            self._options["protocol_whitelist"] = "none"
+            with self.remote.open() as file:
+                self.head = file.read(1024)
+        elif self.name == "-":
+            self.pipe = Pipe(os.dup(0))
+        elif self.path.is_dir():
+            raise JldError(f"{self.name}: is a folder; name a file, or an image sequence such as 'frames/%04d.png'")
+        elif self.path.is_file():
+            self._check_file()
+        elif self.path.exists():
+            self.pipe = Pipe(os.open(self.path, os.O_RDONLY))
+        elif is_url(self.name):
+            raise JldError(f"{redacted(self.name)}: is a URL; download it first, or pipe it in and name '-'")
+        else:
+            self._describe_sequence()
+
+    def _check_file(self) -> None:
+        if "%" in str(self.path.absolute()) and self.path.suffix[1:].lower() in av.ContainerFormat("image2").extensions:
+            self._format = "image2"
+            self._options["pattern_type"] = "none"  # The name is a name, not a sequence.
+        with self.path.open("rb") as file:
+            self.head = head = file.read(1024)
+            if not head:
+                raise JldError(f"{self.name}: is empty")
+            if any(mark in head for mark in _PLAYLIST_MARKS):
+                entries = rb"(?m)(^|URI=\"|^file\s+'?|<BaseURL>)\s*\w+://"
+                if re.search(entries, head + file.read(2**24)):
+                    raise JldError(f"{self.name}: is a playlist that points to a URL; only local files are read")
+
+    def _describe_sequence(self) -> None:
+        parts = re.fullmatch(r"(.*)%0?\d*d(.*)", self.path.name)
+        found = []
+        if parts:
+            pattern = re.compile(rf"{re.escape(parts[1])}([0-9]+){re.escape(parts[2])}")
+            names = (path.name for path in self.path.parent.glob(glob.escape(parts[1]) + "*"))
+            found = sorted(int(match[1]) for match in map(pattern.fullmatch, names) if match)
+        if not found:
+            raise JldError(f"{self.name}: no such file")
+        # FFmpeg would stop at a hole without a word.
+        if missing := next((a + 1 for a, b in zip(found, found[1:], strict=False) if b > a + 1), None):  # noqa: RUF007
+            raise JldError(f"{self.name}: picture {missing} of the sequence is missing")
+        self._format = "image2"
+        self._options |= {"pattern_type": "sequence", "start_number": str(found[0])}
+
+    def _describe_raw(self, reading: Reading) -> None:
+        given = self.overrides
+        size, layout, rate = (given.size or reading.size, given.pix_fmt or reading.pix_fmt, given.rate or reading.rate)
+        if not (size and layout and rate):
+            raise JldError(
+                f"{self.name}: raw video has no header; give all of --size, --pix-fmt and --rate, "
+                "such as --size 1920x1080 --pix-fmt yuv420p --rate 25"
+            )
+        try:
+            av.VideoFormat(layout)
+        except ValueError as error:
+            raise JldError(f"{self.name}: {layout!r} is not an FFmpeg pixel format, such as yuv420p") from error
+        self.overrides = replace(given, size=size, pix_fmt=layout, rate=rate)
+        self._format = "rawvideo"
+        self._options |= {
+            "video_size": "{}x{}".format(*parse_size(size)),
+            "pixel_format": layout,
+            "framerate": str(parse_ratio("rate", rate)),
+        }
+
+    @property
+    def size_bytes(self) -> int:
+        if stream := self.pipe or self.remote:
+            return stream.size
+        return self.path.stat().st_size if self.path.is_file() else 0
+
+    def open(self) -> InputContainer:
+        if self.pipe:
+            self.pipe.rewind()
+        try:
+            container = av.open(
+                self.remote.open() if self.remote else self.pipe or f"file:{self.path.absolute()}",
+                "r",
+                format=self._format,
+                options=dict(DECODER_LIMITS),
+                container_options=dict(self._options),
+                buffer_size=2**20,
+                hwaccel=HWAccel("cuda", allow_software_fallback=True) if self._nvdec else None,
+                **_ANY_METADATA,
+            )
+        except av.FFmpegError as error:
+            cause = "NVDEC is not available, or it is " if self._nvdec else ""
+            raise JldError(
+                f"{self.name}: {cause}not a video or picture that can be read; "
+                f"it may be truncated or another kind of file ({error.strerror})"
+            ) from error
+        assert isinstance(container, InputContainer)
+        return container

@@ -1,0 +1,21 @@
+"""Opening whatever a user passes."""
+
+import os
+from typing import Any
+
+from jldvideo.media.picture.source import Source
+from jldvideo.media.read.arrays import ArraySource
+from jldvideo.media.read.file import FileSource
+from jldvideo.media.read.reel import Reel
+from jldvideo.media.read.remote import Remote
+from jldvideo.options import Overrides, Reading
+
+
+def open_source(given: Any, role: str = "reference", reading: Reading = Reading()) -> Source:
+    """`role`, `reference` or `distorted`, chooses the overrides, and names frames in memory."""
+    if isinstance(given, FileSource | Reel):
+        return given
+    overrides = Overrides.parse(reading.ref_as if role == "reference" else reading.dist_as)
+    if isinstance(given, str | os.PathLike | Remote):
+        return FileSource(given if isinstance(given, Remote) else os.fspath(given), overrides, reading)
+    return ArraySource(f"<{role}>", given, overrides)

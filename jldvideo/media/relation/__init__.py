@@ -1,0 +1,1 @@
+"""How the pictures of two files relate: in colour, fields, place and size."""

@@ -1,0 +1,1 @@
+"""Encoding a source, and packaging the encodes."""

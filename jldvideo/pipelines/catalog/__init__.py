@@ -1,0 +1,1 @@
+"""Scoring many titles on a Dask cluster."""

@@ -1,0 +1,63 @@
+"""A local Dask cluster: one worker for each GPU, or for each core."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import dask
+from distributed import Client, Nanny, Scheduler, SpecCluster
+
+from jldvideo.cores import cores
+from jldvideo.errors import JldError
+from jldvideo.urls import redacted
+
+# A scheduler runs whatever it is sent, so nothing of ours listens beyond this machine.
+_LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+_SETTINGS = {
+    "distributed.scheduler.allowed-failures": 2,
+    "distributed.worker.profile.enabled": False,
+    # Dask's default makes every freed buffer a page fault the next time.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+}
+
+
+def visible_gpus(device: str) -> list[str]:
+    """As CUDA_VISIBLE_DEVICES names them."""
+    if device == "cpu":
+        return []
+    import torch
+
+    from jldvideo.scoring.devices import choose_device
+
+    chosen, count = choose_device(device), torch.cuda.device_count()
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = [name.strip() for name in listed.split(",")[:count]] if listed else list(map(str, range(count)))
+    return [] if chosen.type == "cpu" else names if chosen.index is None else [names[chosen.index]]
+
+
+@contextmanager
+def local_client(gpus: list[str], workers: int | None) -> Iterator[Client]:
+    """Each worker sees one GPU as its only one; with more workers than GPUs, they take turns."""
+    specification: dict[int, dict[str, Any]] = {}
+    for number in range(workers or len(gpus) or cores()):
+        environment = {"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)] if gpus else ""}
+        options = _LOOPBACK | {"nthreads": 1, "memory_limit": 0, "env": environment, "silence_logs": logging.CRITICAL}
+        specification[number] = {"cls": Nanny, "options": options}
+    scheduler = {"cls": Scheduler, "options": _LOOPBACK | {"port": 0}}
+    with (
+        dask.config.set(_SETTINGS),
+        SpecCluster(specification, scheduler, silence_logs=logging.CRITICAL) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def joined_client(address: str) -> Client:
+    """TLS is set up through Dask's own configuration."""
+    try:
+        return Client(address, timeout=20, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise JldError(f"{redacted(address)}: no Dask scheduler answers there ({redacted(str(error))})") from error

@@ -1,0 +1,1 @@
+"""Searching for a CRF, and building a per-title ladder."""

@@ -1,0 +1,164 @@
+"""From a source to a folder with its ladder: rungs, HLS and ladder.json."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from jldvideo import __version__
+from jldvideo.analysis.curves import Point, hull, saving
+from jldvideo.compare.vmaf import SMALLEST_SIDE
+from jldvideo.errors import JldError
+from jldvideo.files import replacing
+from jldvideo.media.write.package import MASTER, write_hls
+from jldvideo.media.write.playlist import master_playlist
+from jldvideo.options import Options
+from jldvideo.pipelines.ladder.metric import Metric
+from jldvideo.pipelines.ladder.rungs import Limits, apple_settings, explore, pick
+from jldvideo.pipelines.ladder.trials import Probe, Prober
+from jldvideo.pipelines.score import score_each
+from jldvideo.progress import OnProgress
+from jldvideo.store import Folder
+
+SCHEMA = 1
+FILES = ("ladder.json", "report.html", MASTER)
+_VMAF_EVERY = 5  # Odd, so that it meets every place in a group of B-frames.
+
+
+def probe_folder(folder: Folder) -> Path:
+    """Encodes are kept here between runs. What a killed run left half written is cleared."""
+    path = folder.claim(".probes")
+    path.mkdir(exist_ok=True)
+    for leftover in path.glob(".part-*"):
+        shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+    return path
+
+
+def rung_name(rung: Probe) -> str:
+    return f"{rung.width}x{rung.height}_crf{rung.crf}"
+
+
+def plan_ladder(prober: Prober, limits: Limits) -> dict[str, Any]:
+    """The rungs as the probes measured them, each with the FFmpeg command that makes it."""
+    probes = explore(prober, limits)
+    rungs = pick(prober.source.name, probes, prober.metric, limits)
+    commands = [
+        {"command": prober.recipe(rung.setting, whole=True).command(f"{rung_name(rung)}.mp4")} for rung in rungs
+    ]
+    return _record(prober.source.name, prober.metric, probes, rungs, commands) | _how(prober)
+
+
+def build_ladder(prober: Prober, limits: Limits, folder: Folder, compare: bool) -> dict[str, Any]:
+    """With `compare`, VMAF and Apple's ladder are measured too."""
+    folder.claim(*FILES)
+    probes = explore(prober, limits)
+    chosen = pick(prober.source.name, probes, prober.metric, limits)
+    settings = [rung.setting for rung in chosen]
+    options = prober.options.but(vmaf=prober.options.baselines.vmaf or prober.metric.name == "vmaf")
+    if compare and not options.baselines.wanted and min(prober.size_at(None)) >= SMALLEST_SIDE:
+        options = options.but(vmaf=True, vmaf_every=_VMAF_EVERY)
+    rungs = prober.measure(settings, options, whole=True)
+    extras = [{"file": f"rungs/{rung_name(rung)}.mp4"} for rung in rungs]
+    record = _record(prober.source.name, prober.metric, probes, rungs, extras)
+    if compare:
+        fixed = prober.measure(apple_settings(prober, probes, chosen), options.but(tolerance=0.04))
+        # A long title's two ladders are compared on the same sampled stretches.
+        record["apple"] = _against(fixed, prober.measure(settings, options) if prober.sampled else rungs)
+    files = dict(zip(map(rung_name, rungs), prober.files(settings, whole=True), strict=True))
+    with prober.timed("packaging"):
+        _package(prober, files, folder)
+    return record | _how(prober) | {"vmaf_every": options.baselines.vmaf_every}
+
+
+def choose_among(
+    source: str,
+    renditions: Sequence[str],
+    metric: Metric,
+    limits: Limits,
+    options: Options,
+    folder: Folder,
+    on_progress: OnProgress,
+) -> dict[str, Any]:
+    """A ladder from renditions that were encoded elsewhere. They are scored, and left as they are."""
+    folder.claim(*FILES[:2])
+    files: dict[int, str] = {}
+    probes = []
+    for result in score_each(
+        source, renditions, options.but(vmaf=options.baselines.vmaf or metric.name == "vmaf"), on_progress
+    ):
+        if isinstance(result, JldError):
+            raise result
+        probes.append(Probe.of(result, 0, metric))
+        files[id(probes[-1])] = os.path.relpath(Path(result.distorted).resolve(), folder.path.resolve())
+    allowed = [
+        p for p in probes if limits.min_lines <= min(p.width, p.height) <= (limits.max_lines or min(p.width, p.height))
+    ]
+    if not allowed:
+        raise JldError(f"{source}: none of its renditions lies within the limits on height")
+    rungs = pick(source, allowed, metric, limits)
+    for prefix in ("hls/", "rungs/", MASTER):
+        folder.discard(prefix, set())
+    return _record(source, metric, probes, rungs, [{"file": files[id(rung)]} for rung in rungs]) | {"vmaf_every": 1}
+
+
+def _row(probe: Probe) -> dict[str, Any]:
+    row = asdict(probe) | {"crf": probe.crf or None}
+    del row["value"], row["scale"]
+    return row
+
+
+def _record(
+    source: str, metric: Metric, probes: list[Probe], rungs: list[Probe], extras: list[dict[str, str]]
+) -> dict[str, Any]:
+    on_hull = set(hull([probe.point(metric) for probe in probes]))
+    return {
+        "schema": SCHEMA,
+        "jldvideo": __version__,
+        "source": source,
+        "metric": metric.name,
+        "scale": rungs[0].scale,
+        "rungs": [_row(rung) | extra for rung, extra in zip(rungs, extras, strict=True)],
+        "probes": [_row(probe) | {"on_hull": probe.point(metric) in on_hull} for probe in probes],
+    }
+
+
+def _how(prober: Prober) -> dict[str, Any]:
+    return {
+        "source_sha256": prober.content,
+        "codec": asdict(prober.encoding),
+        "sampled": prober.sampled,
+        "encodes": prober.encodes,
+        "seconds": {task: round(seconds, 2) for task, seconds in prober.seconds.items()},
+    }
+
+
+def _against(fixed: list[Probe], rungs: list[Probe]) -> dict[str, Any]:
+    def curve(probes: list[Probe], metric: Metric) -> list[Point]:
+        values = ((probe.bitrate_kbps, getattr(probe, metric.name)) for probe in probes)
+        return [Point(kbps, metric.distortion(value)) for kbps, value in values if value is not None]
+
+    savings = {name: saving(curve(fixed, Metric(name)), curve(rungs, Metric(name))) for name in ("jld", "vmaf")}
+    return {"rungs": [_row(probe) for probe in fixed], "saving": savings}
+
+
+def _package(prober: Prober, files: dict[str, Path], folder: Folder) -> None:
+    with tempfile.TemporaryDirectory(prefix=".part-", dir=probe_folder(folder)) as scratch:
+        write_hls(files, prober.source, Path(scratch))
+        master = master_playlist(Path(scratch), files, float(prober.source.info.rate), "hls/")
+        moves = {f"hls/{path.name}": path for path in Path(scratch).iterdir() if path.name != MASTER}
+        copies = {f"rungs/{name}.mp4": path for name, path in files.items()}
+        folder.claim(*moves, *copies)
+        # An earlier run's index goes first, so that it never names a mixture of old and new files.
+        for name in FILES:
+            folder.claim(name).unlink(missing_ok=True)
+        for name, path in moves.items():
+            path.replace(folder.claim(name))
+    for name, path in copies.items():
+        with replacing(folder.claim(name)) as copy:
+            shutil.copyfile(path, copy)
+    folder.write(MASTER, master)
+    for prefix in ("hls/", "rungs/"):
+        folder.discard(prefix, {*moves, *copies})
