@@ -4,12 +4,14 @@ Distortion is any positive measure that falls as quality rises.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 # Of log rate and log distortion, against CRF in units of the codec's two opening probes' distance.
 _USUAL_SLOPES = np.array([-1.05, 0.65])
+Scores = tuple[float, float, float | None]  # Of one encode: kb/s, JLD and VMAF.
 
 
 class Point(NamedTuple):
@@ -57,12 +59,20 @@ def bd_rate(anchor: Sequence[Point], test: Sequence[Point]) -> float:
     return float(np.expm1((areas[1] - areas[0]) / (high - low)))
 
 
-def saving(anchor: Sequence[Point], test: Sequence[Point]) -> float | None:
-    """The share of the bitrate that `test` saves at equal quality; None where the frontiers cannot be compared."""
-    try:
-        return round(-bd_rate(frontier(anchor), frontier(test)), 4)
-    except ValueError:
-        return None
+def savings(anchor: Sequence[Scores], test: Sequence[Scores], fewest: int = 2) -> dict[str, float | None]:
+    """By metric, the share of the bitrate that `test` saves at equal quality.
+
+    None where a frontier has under `fewest` points, or the two share no quality.
+    """
+    found: dict[str, float | None] = {"jld": None, "vmaf": None}
+    for metric, column, sign in (("jld", 1, 1), ("vmaf", 2, -1)):
+        curves = [
+            frontier([Point(row[0], sign * value) for row in side if (value := row[column]) is not None])
+            for side in (anchor, test)
+        ]
+        with suppress(ValueError):
+            found[metric] = round(-bd_rate(*curves), 4) if min(map(len, curves)) >= fewest else None
+    return found
 
 
 def guessed(probes: Sequence[Point], crfs: Sequence[int], unit: int) -> list[Point]:

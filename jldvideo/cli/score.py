@@ -95,7 +95,7 @@ def score(
 
 
 def describe(result: "Result") -> str:
-    from jldvideo.reports.rates import codec_of
+    from jldvideo.analysis.rates import codec_of
     from jldvideo.reports.wording import clock, meaning
 
     low, high = result.ci95
@@ -117,7 +117,8 @@ def describe(result: "Result") -> str:
 
 
 def side_by_side(results: "list[Result]") -> str:
-    from jldvideo.reports.rates import codec_of, codec_savings, on_one_scale
+    from jldvideo.analysis.rates import by_codec, codec_of, on_one_scale
+    from jldvideo.reports.wording import codec_savings
 
     if not on_one_scale(results):
         return "\nThese were scored at different sizes or on different scales, and cannot be ranked."
@@ -126,4 +127,4 @@ def side_by_side(results: "list[Result]") -> str:
         vmaf = [f"{value:.2f}" for value in result.vmaf.values()][:1]
         kbps = f"{result.bitrate_kbps:.0f}" if result.bitrate_kbps else "-"
         rows.append([f"{result.jld:.4f}", *vmaf, kbps, codec_of(result), result.distorted])
-    return "\n".join(["\nClosest to the reference first:", aligned(rows), *codec_savings(results)])
+    return "\n".join(["\nClosest to the reference first:", aligned(rows), *codec_savings(by_codec(results))])

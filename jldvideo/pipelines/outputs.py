@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from jldvideo.analysis.rates import by_codec
 from jldvideo.compare.maps import HeatMaps, heat_at, screen
 from jldvideo.compare.passes import Comparison
 from jldvideo.compare.scan import Lane, sweep
@@ -68,7 +69,8 @@ class Outputs:
         if self._report and self._reported:
             from jldvideo.reports.score import score_page
 
-            write_text(self._report, score_page(self._reported, failures))
+            codecs = by_codec([result for result, _ in self._reported])
+            write_text(self._report, score_page(self._reported, failures, codecs))
 
     def _write_picture(self, path: Path, bench: Bench, comparison: Comparison, result: Result) -> None:
         assert result.timeline

@@ -5,16 +5,16 @@ from pathlib import PurePath
 
 import numpy as np
 
+from jldvideo.analysis.rates import ByCodec, codec_of, on_one_scale
 from jldvideo.reports.moments import Exhibit, disagreements
 from jldvideo.reports.page import Figure, figure, label, render, series
-from jldvideo.reports.rates import by_codec, codec_of, codec_savings, on_one_scale
-from jldvideo.reports.wording import meaning
+from jldvideo.reports.wording import codec_savings, meaning
 from jldvideo.results import Result
 
 _MOST_POINTS = 24_000  # Over all curves.
 
 
-def score_page(reported: list[tuple[Result, list[Exhibit]]], failures: list[str]) -> str:
+def score_page(reported: list[tuple[Result, list[Exhibit]]], failures: list[str], codecs: ByCodec) -> str:
     ranked = sorted(reported, key=lambda entry: entry[0].jld)
     results = [result for result, _ in ranked]
     entries = [
@@ -31,16 +31,15 @@ def score_page(reported: list[tuple[Result, list[Exhibit]]], failures: list[str]
         for number, ((result, exhibits), name) in enumerate(zip(ranked, _short_names(results), strict=True))
     ]
     figures = {"timeline": _timeline(results)} if results[0].frames > 1 else {}
-    as_named = [result for result, _ in reported]
-    if sum(map(len, (codecs := by_codec(as_named)).values())) > 1:
-        figures["rates"] = _rates(codecs)
+    if sum(map(len, codecs.results.values())) > 1:
+        figures["rates"] = _rates(codecs.results)
     return render(
         "score.html",
         figures,
         entries=entries,
         failures=failures,
         comparable=on_one_scale(results),
-        savings=codec_savings(as_named),
+        savings=codec_savings(codecs),
         estimated=any(result.timeline and "jld" not in result.timeline.metrics for result in results),
     )
 

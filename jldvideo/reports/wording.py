@@ -1,5 +1,6 @@
 """Scores and times in words."""
 
+from jldvideo.analysis.rates import ByCodec
 from jldvideo.results import Result
 
 # The median JLD at which x264 encodes pass each VMAF v0.6.1, from benchmarks/guide.py.
@@ -34,3 +35,9 @@ def savings_in_words(subject: str, savings: dict[str, float | None]) -> str | No
         if value is not None
     ]
     return f"{subject}, at equal quality: {', '.join(parts)}." if parts else None
+
+
+def codec_savings(codecs: ByCodec) -> list[str]:
+    subject = f"against {next(iter(codecs.results), '')}"
+    lines = (savings_in_words(f"Bitrate of {codec} {subject}", saved) for codec, saved in codecs.savings.items())
+    return list(filter(None, lines))

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import jldvideo
+from jldvideo.analysis.rates import by_codec
 from jldvideo.reports.moments import Exhibit, disagreements
 from jldvideo.reports.score import score_page
 from jldvideo.results import Timeline
@@ -53,6 +54,6 @@ def test_two_hours_fit_in_15_mb_and_keep_their_peaks(source, encode):
     result = replace(jldvideo.score(source, encode, vmaf=True), timeline=timeline, frames=len(frames))
     noise = random.integers(0, 256, (2, 1080, 1920, 3), np.uint8)  # The worst case for lossless pictures.
     exhibit = Exhibit.of("", 0, 0, None, tuple(noise), random.random((1080, 1920)), 1)
-    page = score_page([(result, [exhibit] * 6)], [])
+    page = score_page([(result, [exhibit] * 6)], [], by_codec([result]))
     assert len(page.encode()) < 15e6 and "0.9876" in page
     assert (disagreements(result)[0].title, int(disagreements(result)[0].time_s)) == ("JLD is harsher than VMAF", 5000)

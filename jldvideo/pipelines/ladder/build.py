@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jldvideo import __version__
-from jldvideo.analysis.curves import Point, hull, saving
+from jldvideo.analysis.curves import hull, savings
 from jldvideo.compare.vmaf import SMALLEST_SIDE
 from jldvideo.errors import JldError
 from jldvideo.files import replacing
@@ -136,12 +136,8 @@ def _how(prober: Prober) -> dict[str, Any]:
 
 
 def _against(fixed: list[Probe], rungs: list[Probe]) -> dict[str, Any]:
-    def curve(probes: list[Probe], metric: Metric) -> list[Point]:
-        values = ((probe.bitrate_kbps, getattr(probe, metric.name)) for probe in probes)
-        return [Point(kbps, metric.distortion(value)) for kbps, value in values if value is not None]
-
-    savings = {name: saving(curve(fixed, Metric(name)), curve(rungs, Metric(name))) for name in ("jld", "vmaf")}
-    return {"rungs": [_row(probe) for probe in fixed], "saving": savings}
+    apple, ours = ([(probe.bitrate_kbps, probe.jld, probe.vmaf) for probe in side] for side in (fixed, rungs))
+    return {"rungs": [_row(probe) for probe in fixed], "saving": savings(apple, ours)}
 
 
 def _package(prober: Prober, files: dict[str, Path], folder: Folder) -> None:
