@@ -1,6 +1,5 @@
 """From the name that a user gives to an open container."""
 
-import glob
 import os
 import re
 from dataclasses import replace
@@ -12,6 +11,7 @@ from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 
 from jldvideo.errors import JldError
+from jldvideo.media.read.members import frames_of
 from jldvideo.media.read.pipe import Pipe
 from jldvideo.media.read.remote import Remote
 from jldvideo.options import MAX_PIXELS, Overrides, Reading, parse_ratio, parse_size
@@ -78,12 +78,7 @@ class Location:
                     raise JldError(f"{self.name}: is a playlist that points to a URL; only local files are read")
 
     def _describe_sequence(self) -> None:
-        parts = re.fullmatch(r"(.*)%0?\d*d(.*)", self.path.name)
-        found = []
-        if parts:
-            pattern = re.compile(rf"{re.escape(parts[1])}([0-9]+){re.escape(parts[2])}")
-            names = (path.name for path in self.path.parent.glob(glob.escape(parts[1]) + "*"))
-            found = sorted(int(match[1]) for match in map(pattern.fullmatch, names) if match)
+        found = list(frames_of(self.path))
         if not found:
             raise JldError(f"{self.name}: no such file")
         # FFmpeg would stop at a hole without a word.

@@ -5,8 +5,8 @@ from typing import IO
 from jldvideo.errors import JldError
 from jldvideo.urls import redacted, scrubbed, split_user
 
-_BLOCK_BYTES = 8 * 2**20
-_VERSION_KEYS = ("size", "ETag", "etag", "md5Hash", "Content-MD5", "Last-Modified", "LastModified", "mtime", "updated")
+BLOCK_BYTES = 8 * 2**20
+_VERSION_KEYS = ("ETag", "etag", "md5Hash", "Content-MD5", "Last-Modified", "LastModified", "mtime", "updated")
 
 
 class Remote:
@@ -30,6 +30,6 @@ class Remote:
         self.size: int = info["size"]
         self.version = [str(info[key]) for key in _VERSION_KEYS if key in info]
 
-    def open(self) -> IO[bytes]:
-        file: IO[bytes] = self._files.open(self._path, "rb", block_size=_BLOCK_BYTES)
+    def open(self, block_bytes: int = BLOCK_BYTES) -> IO[bytes]:
+        file: IO[bytes] = self._files.open(self._path, "rb", block_size=block_bytes)
         return file

@@ -96,7 +96,7 @@ def _reach(name: str) -> tuple[str | Remote, str]:
     """What to open, and a stamp that changes when the file does."""
     if is_url(name):
         remote = Remote(name)
-        return remote, key_of(remote.version)
+        return remote, key_of([str(remote.size), *remote.version])
     try:
         return name, file_stamp(name)
     except OSError as error:

@@ -1,0 +1,113 @@
+"""The local files that one input consists of: a playlist's segments, a sequence's frames."""
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+from jldvideo.errors import JldError
+
+MAX_MEMBERS = 2_000_000
+MAX_PLAYLIST_BYTES = 2**24
+
+
+def files_of(name: str | os.PathLike[str]) -> list[Path]:
+    """Each regular file that reading `name` may touch, itself first. What is missing, a pipe or a URL has none."""
+    given = os.fspath(name)
+    pending = [Path(os.path.realpath("/dev/stdin") if given == "-" else given.removeprefix("file://"))]
+    found: dict[tuple[str, str], Path] = {}
+    for path in pending:
+        if not os.path.isfile(path):  # noqa: PTH113  Unlike Path's, it is False for a name that is too long.
+            found |= {(str(frame.parent), frame.name): frame for frame in frames_of(path).values()}
+        elif (place := (os.path.realpath(path.parent), path.name)) not in found:
+            found[place] = path
+            pending += (path.parent / entry.removeprefix("file:") for entry in _entries(path))
+        if max(len(pending), len(found)) > MAX_MEMBERS:
+            raise JldError(f"{given}: names more than {MAX_MEMBERS:,} files, which is the limit")
+    return list(found.values())
+
+
+def frames_of(pattern: Path) -> dict[int, Path]:
+    """The pictures of a sequence such as `frames/%04d.png`, by rising number."""
+    parts = re.fullmatch(r"(.*)%(0?\d*)d(.*)", pattern.name)
+    if not parts or not os.path.isdir(pattern.parent):  # noqa: PTH112
+        return {}
+    numbered = re.compile(rf"{re.escape(parts[1])}([0-9]+){re.escape(parts[3])}")
+    found = filter(None, map(numbered.fullmatch, glob.glob(glob.escape(parts[1]) + "*", root_dir=pattern.parent)))  # noqa: PTH207
+    # FFmpeg reads only the spelling that the pattern gives a number.
+    frames = {int(each[1]): each[0] for each in found if each[1] == str(int(each[1])).zfill(int(parts[2] or 0))}
+    return {number: pattern.with_name(frames[number]) for number in sorted(frames)}
+
+
+def _entries(path: Path) -> list[str]:
+    """What a playlist names, relative to its folder. Like FFmpeg, this goes by content and not by suffix."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip()
+            is_dash = head.startswith(b"<") and b"<MPD" in head
+            if not (is_dash or head.startswith((b"#EXTM3U", b"ffconcat"))):
+                return []
+            data = head + file.read(MAX_PLAYLIST_BYTES)
+    except OSError:
+        return []  # Whoever reads it will say why.
+    if len(data) > MAX_PLAYLIST_BYTES:
+        raise JldError(f"{path}: is a playlist of more than {MAX_PLAYLIST_BYTES >> 20} MiB, which is the limit")
+    try:
+        if is_dash:
+            return list(_dash(ElementTree.fromstring(data), path.parent, "", {}))
+        return list((_hls if head.startswith(b"#") else _concat)(os.fsdecode(data)))
+    except (ValueError, LookupError, TypeError, RecursionError, ElementTree.ParseError) as error:
+        raise JldError(f"{path}: is not a well-formed playlist ({error})") from error
+
+
+def _hls(text: str) -> Iterator[str]:
+    import m3u8
+
+    def names_no_file(line: str, *_: Any) -> bool:
+        """Such tags are passed over, since players forgive values in them that the parser does not."""
+        return not (line.startswith(("#EXTINF", "#EXT-X-STREAM-INF")) or "URI=" in line)
+
+    playlist = m3u8.parse(text, custom_tags_parser=names_no_file)
+    for kind in ("playlists", "iframe_playlists", "media", "segment_map", "keys", "session_keys", "segments"):
+        for entry in playlist[kind]:
+            if entry and (uri := entry.get("uri")):
+                yield from dict.fromkeys((uri, unquote(uri.partition("?")[0])))
+
+
+def _concat(text: str) -> Iterator[str]:
+    for line in re.findall(r"(?m)^\s*file[ \t]+(.+)", text):
+        words = shlex.shlex(line, posix=True)
+        words.quotes, words.commenters, words.whitespace_split = "'", "", True
+        yield words.get_token() or ""
+
+
+def _dash(element: ElementTree.Element, folder: Path, base: str, inherited: dict[str, str]) -> Iterator[str]:
+    """A level's address and templates hold for the levels within it, down to each representation."""
+    base = _joined(base, (element.findtext("{*}BaseURL") or "").strip())
+    names = dict(inherited)
+    for holder in (child for child in element if child.tag.endswith(("SegmentTemplate", "SegmentList", "SegmentBase"))):
+        for number, entry in enumerate(holder.iter()):
+            keys = entry.attrib.keys() & {"media", "initialization", "index", "sourceURL"}
+            names |= {f"{key}{number}": entry.attrib[key] for key in sorted(keys)}
+    if not element.tag.endswith("Representation"):
+        for child in element:
+            if child.tag.endswith(("Period", "AdaptationSet", "Representation")):
+                yield from _dash(child, folder, base, names)
+        return
+    yield base
+    for name in names.values():
+        name = _joined(base, name).replace("$RepresentationID$", element.get("id", ""))
+        # Whatever fits the template counts, which spares working out the timeline.
+        pieces = [piece.replace("$$", "$") for piece in re.split(r"\$(?:Number|Time|Bandwidth)(?:%\d+d)?\$", name)]
+        fitting = glob.glob("[0-9]*".join(map(glob.escape, pieces)), root_dir=folder)  # noqa: PTH207
+        yield from sorted(filter(re.compile("[0-9]+".join(map(re.escape, pieces))).fullmatch, fitting))
+
+
+def _joined(base: str, name: str) -> str:
+    """As urljoin, which would drop a leading `..`."""
+    return name if name.startswith("/") else base[: base.rfind("/") + 1] + name if name else base
