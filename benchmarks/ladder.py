@@ -11,13 +11,14 @@ import time
 from pathlib import Path
 
 from jldvideo.analysis.curves import bd_rate, hull
+from jldvideo.files import Guard
+from jldvideo.folder import open_folder
 from jldvideo.media.write.codecs import Encoding
 from jldvideo.options import Options
 from jldvideo.pipelines.ladder.build import probe_folder
 from jldvideo.pipelines.ladder.rungs import Limits, sizes_for
 from jldvideo.pipelines.ladder.trials import Metric, Prober, open_title
 from jldvideo.progress import ignore
-from jldvideo.store import open_folder
 
 GRID_CRFS = range(18, 43, 3)
 
@@ -31,7 +32,7 @@ def timed_ladder(clip: str, out: Path, *options: str) -> tuple[dict, float]:
 def against_grid(clip: str, out: Path, ladder: dict) -> tuple[int, float]:
     """The grid's size, and the extra bitrate of the ladder's rungs over its hull, all scored again alike."""
     metric, options = Metric(), Options.of(tolerance=0.04, seed=1)
-    with open_folder(out) as folder:
+    with open_folder(out, Guard([Path(clip)])) as folder:
         encoding = Encoding.parse("x264", None, [])
         prober = Prober(
             open_title(clip, options), encoding, metric, options, folder.store, probe_folder(folder), ignore

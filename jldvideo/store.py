@@ -1,4 +1,4 @@
-"""Durable records in one SQLite file, and the output folder that holds it."""
+"""Durable records in one SQLite file."""
 
 import hashlib
 import json
@@ -9,10 +9,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from jldvideo.errors import JldError
-from jldvideo.files import data_folder, write_text
+from jldvideo.files import data_folder
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = 0x4A4C4456  # "JLDV"
@@ -67,52 +65,6 @@ class Store:
 
     def close(self) -> None:
         self._database.close()
-
-
-class Folder:
-    """An output folder. It remembers the names that it has written, and replaces no other file."""
-
-    def __init__(self, path: Path, store: Store) -> None:
-        self.path, self.store = path, store
-        self._ours: set[str] = set(store.get("written") or ())
-
-    def claim(self, *names: str) -> Path:
-        """Reserve these names, and return the first one's path."""
-        for name in set(names) - self._ours:
-            if (self.path / name).exists() or (self.path / name).is_symlink():
-                raise JldError(
-                    f"{self.path / name}: exists and was not written by jldvideo; move it, or choose another --out"
-                )
-        if not self._ours.issuperset(names):
-            self._ours.update(names)
-            self.store.put({"written": sorted(self._ours)})
-        (self.path / names[0]).parent.mkdir(exist_ok=True)
-        return self.path / names[0]
-
-    def write(self, name: str, text: str) -> None:
-        write_text(self.claim(name), text)
-
-    def discard(self, prefix: str, keep: set[str]) -> None:
-        """Delete what an earlier run wrote under `prefix`, and this one did not."""
-        stale = {name for name in self._ours - keep if name.startswith(prefix) and ".." not in Path(name).parts}
-        for name in stale:
-            (self.path / name).unlink(missing_ok=True)
-        self._ours -= stale
-        self.store.put({"written": sorted(self._ours)})
-
-
-@contextmanager
-def open_folder(path: Path) -> Iterator[Folder]:
-    """One run at a time; the operating system lets go of the lock if the run is killed."""
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path / ".jldvideo.lock").acquire(timeout=0)
-    except Timeout as error:
-        raise JldError(f"{path}: another run of jldvideo is writing to this folder") from error
-    except OSError as error:
-        raise JldError(f"{path}: cannot be used as a folder: {error.strerror}") from error
-    with lock, closing(Store(path / FILE_NAME)) as store:
-        yield Folder(path, store)
 
 
 @contextmanager

@@ -12,11 +12,12 @@ from typer import Argument, Exit, Option
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import aligned, progress_bar, say, warn
 from jldvideo.errors import JldError
+from jldvideo.files import write_text
 from jldvideo.options import Options
 
 if TYPE_CHECKING:
     from jldvideo.datasets.rated import Study
-    from jldvideo.store import Folder
+    from jldvideo.folder import Folder
 
 _FILES = ("report.html", "evaluation.json", "scores.csv")
 
@@ -58,8 +59,10 @@ def evaluate(
     Example: jldvideo evaluate avt AVT-VQDB-UHD-1/ --download --out results/
     """
     from jldvideo.datasets.avt import BASE_URL
+    from jldvideo.folder import open_folder
     from jldvideo.pipelines import evaluate as pipeline
-    from jldvideo.store import open_cache, open_folder
+    from jldvideo.pipelines.inputs import guard_over
+    from jldvideo.store import open_cache
 
     shared = Options.of(
         weights=weights, exact=exact, paper_protocol=paper_protocol, tolerance=flags.share(tolerance), seed=seed,
@@ -75,10 +78,12 @@ def evaluate(
     if download and name != "avt":
         raise JldError(f"{name}: --download is for avt only")
     errors: list[str] = []
+    inputs = [name, scores or name, *(file for item in study.items for file in (item.reference, item.distorted))]
+    models = [options.model for options in choices.values()]
     with ExitStack() as stack:
-        folder = stack.enter_context(open_folder(out)) if out else None
+        folder = stack.enter_context(open_folder(out, guard_over(inputs, *models))) if out else None
         if folder:
-            folder.claim(*_FILES)
+            folder.check(*_FILES)
         with progress_bar() as draw:
             if download and root:
                 pipeline.fetch(study, root, base_url or BASE_URL, draw)
@@ -115,9 +120,10 @@ def _write(folder: "Folder", study: "Study", summary: dict[str, Any]) -> None:
 
     columns = {key: [getattr(item, key) for item in study.items] for key in ("name", "source", "codec", "mos")}
     columns |= {metric: [item.scores[metric] for item in study.items] for metric in summary["metrics"]}
-    write_csv(folder.claim("scores.csv"), columns)
-    folder.write("evaluation.json", json.dumps(summary, indent=1))
-    folder.write("report.html", evaluation_page(study, summary))
+    with folder.updating() as stage:
+        write_csv(stage / "scores.csv", columns)
+        write_text(stage / "evaluation.json", json.dumps(summary, indent=1))
+        write_text(stage / "report.html", evaluation_page(study, summary))
 
 
 def _describe(summary: dict[str, Any]) -> str:

@@ -8,7 +8,6 @@ from typer import Argument, Option
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import progress_bar, say, warn
 from jldvideo.errors import JldError
-from jldvideo.files import check_writable
 
 _ENOUGH_OVERLAP = 0.85
 
@@ -34,15 +33,18 @@ def fit(
     from jldvideo.encoders.weights import Checkpoint
     from jldvideo.lenses.store import NON_COMMERCIAL, user_path
     from jldvideo.pipelines.fit import fit as fit_lens
+    from jldvideo.pipelines.fit import media_files
+    from jldvideo.pipelines.inputs import guard_over, weights_in
 
-    family = Checkpoint(encoder).model_type
+    checkpoint = Checkpoint(encoder)
+    family = checkpoint.model_type
     # "dinov2" always means the shipped lens.
     name = family if Path(encoder).is_dir() else encoder
     name = "dinov2-own" if name == "dinov2" else name
     if out is None:
         user_path(name).parent.mkdir(parents=True, exist_ok=True)
     target = out or user_path(name)
-    check_writable(target, list(map(str, inputs)))
+    guard_over([*media_files(inputs), *weights_in(checkpoint.folder)]).admit(target)
     if target.exists() and not force:
         raise JldError(f"{target}: exists, and scores made with it need it; use --out, or --force to replace it")
     if family == "videomae":

@@ -54,14 +54,14 @@ def ladder(
 
     Example: jldvideo ladder source.mp4 --out ladder/ --codec svt-av1
     """
+    from jldvideo.folder import open_folder
     from jldvideo.media.write.codecs import Encoding
+    from jldvideo.pipelines.inputs import guard_over
     from jldvideo.pipelines.ladder.build import build_ladder, choose_among, plan_ladder, probe_folder
     from jldvideo.pipelines.ladder.metric import Metric
     from jldvideo.pipelines.ladder.rungs import Limits
     from jldvideo.pipelines.ladder.trials import Prober, open_title
-    from jldvideo.reports.ladder import ladder_page
     from jldvideo.scoring.batching import preload
-    from jldvideo.store import open_folder
 
     options = Options.of(
         lens=lens, weights=weights, seed=seed, display=display, ref_as=ref_as, device=device, vmaf=vmaf
@@ -73,15 +73,12 @@ def ladder(
         raise JldError("--plan is for encodes still to be made; leave it out when naming renditions")
     preload()
     title = open_title(source, options)
-    with open_folder(out) as folder, progress_bar() as draw:
+    with open_folder(out, guard_over([source, *(renditions or ())], options.model)) as folder, progress_bar() as draw:
         if renditions:
             record = choose_among(source, renditions, measure, limits, options, folder, draw)
         else:
             prober = Prober(title, encoding, measure, options, folder.store, probe_folder(folder), draw)
             record = plan_ladder(prober, limits) if plan else build_ladder(prober, limits, folder, compare)
-        if not plan:
-            folder.write("report.html", ladder_page(record))
-            folder.write("ladder.json", json.dumps(record, indent=1))
     say(json.dumps(record) if as_json else _commands(record) if plan else _describe(record, out))
 
 

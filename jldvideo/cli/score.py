@@ -76,7 +76,7 @@ def score(
         film_grain=film_grain, nvdec=nvdec, vmaf=vmaf, vmaf_models=tuple(vmaf_models or ()), threads=threads,
     )  # fmt: skip
     with progress_bar() as draw:
-        outputs = Outputs(reference, distorted, report, log, heat_map, draw)
+        outputs = Outputs(reference, distorted, report, log, heat_map, draw, options.model)
         results = score_each(reference, distorted, options, draw, inspect=outputs.inspect)
     status = 0
     for result in results:

@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import progress_bar, say, warn
 from jldvideo.errors import JldError
-from jldvideo.files import check_writable, replacing
+from jldvideo.files import replacing, scratch_folder
 from jldvideo.options import Options
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ def search(
     """
     from jldvideo.media.write.codecs import Encoding
     from jldvideo.media.write.package import write_file
+    from jldvideo.pipelines.inputs import guard_over
     from jldvideo.pipelines.ladder.metric import Metric
     from jldvideo.pipelines.ladder.search import search as find
     from jldvideo.pipelines.ladder.trials import Prober, open_title
@@ -70,8 +71,10 @@ def search(
     )
     measure, encoding = Metric(metric, percentile), Encoding.parse(codec, preset, codec_options or [])
     distortion = measure.checked("--target", target)
+    guard, place = guard_over([source], options.model), out.parent if out else Path(tempfile.gettempdir())
+    guard.clear_leftovers(place)
     if out:
-        check_writable(out, [])
+        guard.admit(out)
         if out.exists() or out.suffix.lower() not in (".mp4", ".mkv"):
             raise JldError(f"{out}: name a new file that ends in .mp4 or .mkv")
     title = open_title(source, options)
@@ -88,10 +91,10 @@ def search(
 
     with (
         open_cache() as store,
-        tempfile.TemporaryDirectory(dir=out and out.parent, prefix=".probes-") as scratch,
+        scratch_folder(place) as scratch,
         progress_bar() as draw,
     ):
-        prober = Prober(title, encoding, measure, options, store, Path(scratch), draw)
+        prober = Prober(title, encoding, measure, options, store, scratch, draw)
         found = find(
             prober,
             prober.size_at(height),

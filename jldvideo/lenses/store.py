@@ -15,17 +15,23 @@ def user_path(name: str) -> Path:
     return data_folder() / "lenses" / (re.sub(r"[^\w.-]+", "--", name) + ".safetensors")
 
 
+def lens_path(name: str, variant: str | None) -> Path:
+    if name == "dinov2":
+        return SHIPPED / f"dinov2-block{0 if variant == 'lin' else 1}.safetensors"
+    return Path(name) if Path(name).is_file() or name.endswith(".safetensors") else user_path(name)
+
+
 def find_lens(name: str, variant: str | None, loaded: Lens | None = None) -> tuple[Lens, str]:
     """The lens, and the word for it in a scale's name."""
     if name == "dinov2":
-        return Lens.load(SHIPPED / f"dinov2-block{0 if variant == 'lin' else 1}.safetensors"), name
+        return Lens.load(lens_path(name, variant)), name
     lens = loaded or _users_lens(name)
     # No two fits give the same values, so each is a scale of its own.
     return lens, f"{lens.origin.family}.{lens.sha256[:8]}"
 
 
 def _users_lens(name: str) -> Lens:
-    path = Path(name) if Path(name).is_file() or name.endswith(".safetensors") else user_path(name)
+    path = lens_path(name, None)
     if not path.is_file() and not name.endswith(".safetensors"):
         licence = f" {NON_COMMERCIAL}" if "videomae" in name else ""
         raise SetupError(

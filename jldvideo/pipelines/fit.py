@@ -38,7 +38,7 @@ def fit(
     on_progress: OnProgress = ignore,
 ) -> Lens:
     """Fit a lens on `crops` random crops of each picture or clip, with `probes` backward passes a crop."""
-    files = _media_files([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    files = media_files([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     if min(crops, probes) < 1 or seed < 0 or len(files) * crops < 2:
         raise JldError("a fit needs at least two crops in all, one probe, and a seed of 0 or more")
     checkpoint, target = Checkpoint(os.fspath(encoder)), choose_device(device)
@@ -86,7 +86,7 @@ def fit(
     return Lens(basis, matrix, eigenvalues, origin, record)
 
 
-def _media_files(inputs: Iterable[PathLike]) -> list[Path]:
+def media_files(inputs: Iterable[PathLike]) -> list[Path]:
     files = []
     for path in map(Path, inputs):
         if not path.is_dir():

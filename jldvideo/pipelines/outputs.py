@@ -11,8 +11,10 @@ from jldvideo.compare.maps import HeatMaps, heat_at, screen
 from jldvideo.compare.passes import Comparison
 from jldvideo.compare.scan import Lane, sweep
 from jldvideo.errors import JldError
-from jldvideo.files import check_writable, replacing, write_text
+from jldvideo.files import replacing, write_text
 from jldvideo.media.pairing.pairs import Pair
+from jldvideo.options import Model
+from jldvideo.pipelines.inputs import guard_over
 from jldvideo.pipelines.score import Bench
 from jldvideo.progress import OnProgress, Progress
 from jldvideo.reports import images, logs
@@ -33,17 +35,19 @@ class Outputs:
         log: Path | None,
         heat_map: Path | None,
         on_progress: OnProgress,
+        model: Model,
     ) -> None:
         self._encodes, self._on_progress = encodes, on_progress
         self._report, self._log, self._map = report, log, heat_map
         self._reported: list[tuple[Result, list[Exhibit]]] = []
         self._started_s = time.monotonic()
+        guard = guard_over([reference, *encodes], model) if report or log or heat_map else None
         for (option, suffixes), path in zip(_SUFFIXES.items(), (report, log, heat_map), strict=True):
             if path and path.suffix.lower() not in suffixes:
                 raise JldError(f"{path}: --{option} writes {' or '.join(suffixes)} files")
-            if path:
+            if path and guard:
                 for target in [path] if option == "report" else [self._own(path, name) for name in encodes]:
-                    check_writable(target, [reference, *encodes])
+                    guard.admit(target)
 
     def _own(self, path: Path, encode: str) -> Path:
         """With several encodes, each gets a numbered file."""

@@ -12,6 +12,8 @@ from distributed import Client
 from jldvideo.compare.vmaf import model_names
 from jldvideo.datasets.manifest import Manifest, read_manifest
 from jldvideo.errors import JldError
+from jldvideo.files import write_text
+from jldvideo.folder import open_folder
 from jldvideo.lenses.store import find_lens
 from jldvideo.options import Options
 from jldvideo.pipelines.cache import settings_key
@@ -19,11 +21,12 @@ from jldvideo.pipelines.catalog.cluster import joined_client, local_client, visi
 from jldvideo.pipelines.catalog.dispatch import Dispatcher
 from jldvideo.pipelines.catalog.split import PART_FRAMES
 from jldvideo.pipelines.catalog.worker import Failed, Scored, Setting, Work
+from jldvideo.pipelines.inputs import guard_over
 from jldvideo.pipelines.score import MOST_AT_ONCE
 from jldvideo.progress import OnProgress, Progress, ignore
 from jldvideo.reports.catalog import catalog_page
 from jldvideo.reports.tables import Columns, write_csv, write_parquet
-from jldvideo.store import Store, key_of, open_folder
+from jldvideo.store import Store, key_of
 from jldvideo.urls import redacted, split_user
 
 _FILES = ("results.csv", "results.parquet", "report.html")
@@ -59,10 +62,8 @@ def catalog(
         raise JldError("--stall must be above 0; --workers must be 1 or more, and is for a local cluster only")
     pairs, lens = read_manifest(Path(manifest), reference), find_lens(chosen.model.lens, chosen.model.variant)[0]
     with ExitStack() as stack:
-        folder = stack.enter_context(open_folder(Path(out)))
-        folder.claim(*_FILES)
-        if any((folder.path / name).exists() and (folder.path / name).samefile(manifest) for name in _FILES):
-            raise JldError(f"{manifest}: would be replaced by the results; copy it elsewhere first")
+        folder = stack.enter_context(open_folder(Path(out), guard_over([manifest], chosen.model)))
+        folder.check(*_FILES)
         ledger = _Ledger(pairs, folder.store, settings_key(chosen, lens), on_progress)
         if client is None:
             gpus = visible_gpus(chosen.model.device)
@@ -76,9 +77,10 @@ def catalog(
             slots[address.partition("://")[2].rpartition(":")[0]] += threads
         Dispatcher(client, Setting(chosen, lens, stall_s, PART_FRAMES, dict(slots)), ledger.finish).run(ledger.titles())
         columns = ledger.columns()
-        write_csv(folder.claim("results.csv"), columns)
-        write_parquet(folder.claim("results.parquet"), columns, _TYPES)
-        folder.write("report.html", catalog_page(Path(manifest).resolve().name, columns))
+        with folder.updating() as stage:
+            write_csv(stage / "results.csv", columns)
+            write_parquet(stage / "results.parquet", columns, _TYPES)
+            write_text(stage / "report.html", catalog_page(Path(manifest).resolve().name, columns))
     return columns
 
 

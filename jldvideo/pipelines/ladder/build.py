@@ -1,8 +1,8 @@
 """From a source to a folder with its ladder: rungs, HLS and ladder.json."""
 
+import json
 import os
 import shutil
-import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -12,7 +12,8 @@ from jldvideo import __version__
 from jldvideo.analysis.curves import hull, savings
 from jldvideo.compare.vmaf import SMALLEST_SIDE
 from jldvideo.errors import JldError
-from jldvideo.files import replacing
+from jldvideo.files import write_text
+from jldvideo.folder import Folder
 from jldvideo.media.write.package import MASTER, write_hls
 from jldvideo.media.write.playlist import master_playlist
 from jldvideo.options import Options
@@ -21,20 +22,17 @@ from jldvideo.pipelines.ladder.rungs import Limits, apple_settings, explore, pic
 from jldvideo.pipelines.ladder.trials import Probe, Prober
 from jldvideo.pipelines.score import score_each
 from jldvideo.progress import OnProgress
-from jldvideo.store import Folder
+from jldvideo.reports.ladder import ladder_page
 
 SCHEMA = 1
-FILES = ("ladder.json", "report.html", MASTER)
+_REPORTS, _PACKAGE = ("ladder.json", "report.html"), (MASTER, "hls/", "rungs/")
 _VMAF_EVERY = 5  # Odd, so that it meets every place in a group of B-frames.
 
 
 def probe_folder(folder: Folder) -> Path:
-    """Encodes are kept here between runs. What a killed run left half written is cleared."""
-    path = folder.claim(".probes")
-    path.mkdir(exist_ok=True)
-    for leftover in path.glob(".part-*"):
-        shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
-    return path
+    """Encodes are kept here between runs."""
+    (folder.path / ".probes").mkdir(exist_ok=True)
+    return folder.path / ".probes"
 
 
 def rung_name(rung: Probe) -> str:
@@ -53,9 +51,10 @@ def plan_ladder(prober: Prober, limits: Limits) -> dict[str, Any]:
 
 def build_ladder(prober: Prober, limits: Limits, folder: Folder, compare: bool) -> dict[str, Any]:
     """With `compare`, VMAF and Apple's ladder are measured too."""
-    folder.claim(*FILES)
+    folder.check(*_REPORTS, *_PACKAGE)
     probes = explore(prober, limits)
     chosen = pick(prober.source.name, probes, prober.metric, limits)
+    folder.check(*(f"rungs/{rung_name(rung)}.mp4" for rung in chosen))
     settings = [rung.setting for rung in chosen]
     options = prober.options.but(vmaf=prober.options.baselines.vmaf or prober.metric.name == "vmaf")
     if compare and not options.baselines.wanted and min(prober.size_at(None)) >= SMALLEST_SIDE:
@@ -68,9 +67,12 @@ def build_ladder(prober: Prober, limits: Limits, folder: Folder, compare: bool) 
         # A long title's two ladders are compared on the same sampled stretches.
         record["apple"] = _against(fixed, prober.measure(settings, options) if prober.sampled else rungs)
     files = dict(zip(map(rung_name, rungs), prober.files(settings, whole=True), strict=True))
-    with prober.timed("packaging"):
-        _package(prober, files, folder)
-    return record | _how(prober) | {"vmaf_every": options.baselines.vmaf_every}
+    with folder.updating(*_PACKAGE) as stage:
+        with prober.timed("packaging"):
+            _package(prober, files, stage)
+        record |= _how(prober) | {"vmaf_every": options.baselines.vmaf_every}
+        _report(record, stage)
+    return record
 
 
 def choose_among(
@@ -83,7 +85,7 @@ def choose_among(
     on_progress: OnProgress,
 ) -> dict[str, Any]:
     """A ladder from renditions that were encoded elsewhere. They are scored, and left as they are."""
-    folder.claim(*FILES[:2])
+    folder.check(*_REPORTS)
     files: dict[int, str] = {}
     probes = []
     for result in score_each(
@@ -99,9 +101,12 @@ def choose_among(
     if not allowed:
         raise JldError(f"{source}: none of its renditions lies within the limits on height")
     rungs = pick(source, allowed, metric, limits)
-    for prefix in ("hls/", "rungs/", MASTER):
-        folder.discard(prefix, set())
-    return _record(source, metric, probes, rungs, [{"file": files[id(rung)]} for rung in rungs]) | {"vmaf_every": 1}
+    record = _record(source, metric, probes, rungs, [{"file": files[id(rung)]} for rung in rungs]) | {"vmaf_every": 1}
+    # An earlier ladder's package would contradict this one. It stays, whole, if any of it was read.
+    was_read = any(folder.guard.holds(folder.path / name) for name in folder.ours(*_PACKAGE))
+    with folder.updating(*() if was_read else _PACKAGE) as stage:
+        _report(record, stage)
+    return record
 
 
 def _row(probe: Probe) -> dict[str, Any]:
@@ -140,21 +145,16 @@ def _against(fixed: list[Probe], rungs: list[Probe]) -> dict[str, Any]:
     return {"rungs": [_row(probe) for probe in fixed], "saving": savings(apple, ours)}
 
 
-def _package(prober: Prober, files: dict[str, Path], folder: Folder) -> None:
-    with tempfile.TemporaryDirectory(prefix=".part-", dir=probe_folder(folder)) as scratch:
-        write_hls(files, prober.source, Path(scratch))
-        master = master_playlist(Path(scratch), files, float(prober.source.info.rate), "hls/")
-        moves = {f"hls/{path.name}": path for path in Path(scratch).iterdir() if path.name != MASTER}
-        copies = {f"rungs/{name}.mp4": path for name, path in files.items()}
-        folder.claim(*moves, *copies)
-        # An earlier run's index goes first, so that it never names a mixture of old and new files.
-        for name in FILES:
-            folder.claim(name).unlink(missing_ok=True)
-        for name, path in moves.items():
-            path.replace(folder.claim(name))
-    for name, path in copies.items():
-        with replacing(folder.claim(name)) as copy:
-            shutil.copyfile(path, copy)
-    folder.write(MASTER, master)
-    for prefix in ("hls/", "rungs/"):
-        folder.discard(prefix, {*moves, *copies})
+def _package(prober: Prober, files: dict[str, Path], stage: Path) -> None:
+    for name in ("hls", "rungs"):
+        (stage / name).mkdir()
+    write_hls(files, prober.source, stage / "hls")
+    write_text(stage / MASTER, master_playlist(stage / "hls", files, float(prober.source.info.rate), "hls/"))
+    (stage / "hls" / MASTER).unlink()
+    for name, path in files.items():
+        shutil.copyfile(path, stage / f"rungs/{name}.mp4")
+
+
+def _report(record: dict[str, Any], stage: Path) -> None:
+    write_text(stage / "report.html", ladder_page(record))
+    write_text(stage / "ladder.json", json.dumps(record, indent=1))
