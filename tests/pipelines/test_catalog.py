@@ -18,9 +18,10 @@ from pyarrow import parquet
 import jldvideo
 from examples.make import scene, write
 from jldvideo import JldError
+from jldvideo.files import Guard
+from jldvideo.folder import open_folder
 from jldvideo.pipelines.catalog import run as catalog_module
 from jldvideo.pipelines.catalog.cluster import local_client
-from jldvideo.store import open_folder
 from tests.support import COMMAND, RETIME, cli, ffmpeg, filtered
 
 
@@ -261,7 +262,7 @@ def test_s3_with_credentials_that_stay_secret(source, encode, client, tmp_path):
 
 
 def test_one_run_at_a_time_and_no_users_file_replaced(library, tmp_path):
-    with open_folder(tmp_path):
+    with open_folder(tmp_path, Guard([])):
         run = cli("catalog", library[0], "--out", tmp_path)
     assert run.returncode == 2 and "another run" in run.stderr
     (tmp_path / "results.csv").write_text("mine")
