@@ -105,16 +105,21 @@ def pairs_a_second(lens_name: str, weights: str | None, precision: str, argument
     views = [View.of(open_source(path)) for path in arguments.pair]
     pictures = (next(view.pictures_of([(0, view.source.first_frame.reformat(*size))])) for view in views)
     window = Window(
-        0, [Pair(*(Seen(picture, None) for picture in pictures), 1)] * variant.frames, np.ones(variant.frames)
+        0,
+        [Pair(*(Seen(picture, None) for picture in pictures), 1)] * variant.input_frames,
+        np.ones(variant.input_frames),
     )
 
-    def cuts(level: object, tile: int | None) -> list:
-        return [layout.cuts(window, side, level, tile) for side in ("reference", "distorted")]
+    def cuts(level: int, number: int | None) -> list:
+        tile = layout.tile(window, level, number)
+        return [tile.reference, tile.distorted]
 
-    if variant.frames > 1:
-        tiles = [cuts(layout.levels[0], tile) for tile in range(len(layout.levels[0].shares))]
-        return rate(lambda: scorer.regions(tiles), variant.frames, arguments.seconds)
-    batch = [[cuts(level, None) for level in layout.levels]] * max(scorer.batch_pixels // (2 * size[0] * size[1]), 1)
+    if variant.input_frames > 1:
+        tiles = [cuts(0, tile) for tile in range(len(layout.levels[0].shares))]
+        return rate(lambda: scorer.regions(tiles), variant.input_frames, arguments.seconds)
+    batch = [[cuts(level, None) for level in range(len(layout.levels))]] * max(
+        scorer.batch_pixels // (2 * size[0] * size[1]), 1
+    )
     planes = scorer.uploaded(batch)
     return rate(lambda: scorer.frames(batch, planes), len(batch), arguments.seconds)
 

@@ -61,7 +61,6 @@ def ladder(
     from jldvideo.pipelines.ladder.metric import Metric
     from jldvideo.pipelines.ladder.rungs import Limits
     from jldvideo.pipelines.ladder.trials import Prober, open_title
-    from jldvideo.scoring.batching import preload
 
     options = Options.of(
         lens=lens, weights=weights, seed=seed, display=display, ref_as=ref_as, device=device, vmaf=vmaf
@@ -71,7 +70,6 @@ def ladder(
     limits.span(measure)
     if plan and renditions:
         raise JldError("--plan is for encodes still to be made; leave it out when naming renditions")
-    preload()
     title = open_title(source, options)
     with open_folder(out, guard_over([source, *(renditions or ())], options.model)) as folder, progress_bar() as draw:
         if renditions:

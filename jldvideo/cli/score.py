@@ -77,7 +77,7 @@ def score(
     )  # fmt: skip
     with progress_bar() as draw:
         outputs = Outputs(reference, distorted, report, log, heat_map, draw, options.model)
-        results = score_each(reference, distorted, options, draw, inspect=outputs.inspect)
+        results = score_each(reference, distorted, options, draw, outputs=outputs)
     status = 0
     for result in results:
         if isinstance(result, JldError):
@@ -90,7 +90,7 @@ def score(
             status = max(status, 1)
     if not as_json and (scored := [result for result in results if not isinstance(result, JldError)])[1:]:
         say(side_by_side(scored))
-    outputs.finish([str(result) for result in results if isinstance(result, JldError)])
+    outputs.finish(results)
     raise Exit(status)
 
 

@@ -11,11 +11,13 @@ from jldvideo.errors import JldError
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import PREFILTER_MARGIN, Variant
 from jldvideo.media.pairing.pairs import Pair
+from jldvideo.media.pairing.reader import Seen
 from jldvideo.media.picture.thumbnail import CHROMA_CELL
+from jldvideo.sampling import prescreen
 from jldvideo.sampling.plan import Plan
-from jldvideo.sampling.prescreen import TileMeans
-from jldvideo.scoring.cut import Cut, Region, cut
-from jldvideo.scoring.grid import Level, levels_of
+from jldvideo.scoring.batching import Tile
+from jldvideo.scoring.cut import Region, cut
+from jldvideo.scoring.grid import levels_of
 
 # Attention over a whole frame takes time in the square of its area.
 MAX_WHOLE_FRAME_PIXELS = 4096 * 2176
@@ -38,6 +40,8 @@ class Window:
 
 
 class Windower:
+    """Groups one encode's pairs into windows, on the scanning thread."""
+
     def __init__(self, frames: int, tubelet: int) -> None:
         self._recent: deque[Pair] = deque(maxlen=frames)
         self._frames, self._tubelet = frames, tubelet
@@ -62,8 +66,12 @@ class Windower:
 
 
 class Layout:
+    """Where a variant's tiles lie on one display. The scanning thread calls it."""
+
     def __init__(self, name: str, size: tuple[int, int], lens: Lens, variant: Variant) -> None:
         self.size, self.variant, self.tubelet = size, variant, lens.origin.tubelet
+        self.window_frames = variant.input_frames  # The unit of sampling.
+        self._visibility: tuple[Seen, np.ndarray] | None = None
         try:
             self.levels = levels_of(size, lens.origin.patch, variant.tile_patches, variant.reductions)
         except JldError as error:
@@ -76,10 +84,10 @@ class Layout:
         self.weights = [level.weight for level in self.levels]
 
     def plan(self, frames: int | None, goal: float, seed: int) -> Plan:
-        small = self.variant.tile_patches is not None and self.variant.frames == 1
+        small = self.variant.tile_patches is not None and self.window_frames == 1
         tiles = max((_SMALL_TILES if small else _LARGE_TILES) * (0.02 / goal) ** 2, 96 if small else 24)
         tiles *= 2 if frames and frames >= SPLIT_FRAMES else 1
-        windows = frames and -(-frames // self.variant.frames)
+        windows = frames and -(-frames // self.window_frames)
         shares = np.concatenate([level.shares for level in self.levels])
         plan = Plan.first([level.shape for level in self.levels], shares, windows, tiles, seed)
         if windows and sum(plan.budgets) > 0.6 * windows * len(shares):
@@ -87,14 +95,24 @@ class Layout:
         return replace(plan, goal=goal) if frames and frames < SPLIT_FRAMES else plan
 
     @cached_property
-    def tile_means(self) -> TileMeans:
+    def _tile_means(self) -> prescreen.TileMeans:
         cells = tuple(max(length // CHROMA_CELL, 1) for length in self.size[::-1])
-        return TileMeans(cells, [(level.rows.edges, level.columns.edges) for level in self.levels])
+        return prescreen.TileMeans(cells, [(level.rows.edges, level.columns.edges) for level in self.levels])
 
-    def cuts(self, window: Window, side: str, level: Level, tile: int | None) -> list[Cut]:
-        """A tile, or the whole level, from each frame of the window's `reference` or `distorted` side."""
-        margin = PREFILTER_MARGIN if self.variant.prefilter else 0
-        row, column = (None, None) if tile is None else level.place(tile)
-        (top, bottom), (left, right) = level.rows.pixels(row), level.columns.pixels(column)
-        region = Region(self.size, level.reduction, (top - margin, bottom + margin), (left - margin, right + margin))
-        return [cut(getattr(pair, side).picture, region, copy=tile is not None) for pair in window.pairs]
+    def guesses(self, pair: Pair) -> np.ndarray:
+        """The prescreen's value for every tile."""
+        reference, distorted = pair.reference.thumbnail, pair.distorted.thumbnail
+        if self._visibility is None or self._visibility[0] is not pair.reference:
+            self._visibility = pair.reference, prescreen.visibility(reference.luma, reference.chroma.shape[1:])
+        differences = distorted.luma - reference.luma, distorted.chroma - reference.chroma
+        return self._tile_means(prescreen.visible_error(*differences, self._visibility[1]))
+
+    def tile(self, window: Window, level: int, number: int | None) -> Tile:
+        """`number` is None for the whole level."""
+        grid, margin = self.levels[level], PREFILTER_MARGIN if self.variant.prefilter else 0
+        row, column = (None, None) if number is None else grid.place(number)
+        (top, bottom), (left, right) = grid.rows.pixels(row), grid.columns.pixels(column)
+        region = Region(self.size, grid.reduction, (top - margin, bottom + margin), (left - margin, right + margin))
+        sides = zip(*((pair.reference.picture, pair.distorted.picture) for pair in window.pairs), strict=True)
+        reference, distorted = ([cut(picture, region, copy=number is not None) for picture in side] for side in sides)
+        return Tile(tuple(pair.reference.picture.index for pair in window.pairs), level, number, reference, distorted)

@@ -7,8 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from jldvideo.compare.layout import Window, Windower
-from jldvideo.compare.tiles import Orders
+from jldvideo.compare.layout import Layout, Window, Windower
 from jldvideo.errors import JldError
 from jldvideo.media.pairing.pairs import Pair
 from jldvideo.media.pairing.reader import Seen
@@ -18,6 +17,7 @@ from jldvideo.media.picture.thumbnail import Thumbnailer
 from jldvideo.media.picture.view import View
 from jldvideo.media.relation.relate import Match
 from jldvideo.results import Timeline
+from jldvideo.scoring.batching import Batcher
 from jldvideo.scoring.grid import Level
 
 Emit = Callable[[Pair, np.ndarray], None]  # Takes a pair, and its distance at each displayed pixel.
@@ -27,9 +27,9 @@ _CONTEXT_S = 0.2  # The deinterlacer looks at the frames before.
 class _Canvas:
     """A window's maps of d^2, one for each level, filled in as tiles come back."""
 
-    def __init__(self, window: Window, orders: Orders) -> None:
+    def __init__(self, window: Window, layout: Layout, batcher: Batcher) -> None:
         self.window = window
-        levels, self._tubelet = orders.layout.levels, orders.layout.tubelet
+        levels, self._tubelet = layout.levels, layout.tubelet
         times = len(window.pairs) // self._tubelet
         self._maps = [(level, np.zeros((times, level.rows.patches, level.columns.patches))) for level in levels]
         self._painted: list[None] = []
@@ -37,8 +37,8 @@ class _Canvas:
         for number, (level, energy) in enumerate(self._maps):
             for tile in [None] if times == 1 and self._tubelet == 1 else range(len(level.shares)):
                 self._parts += 1
-                orders.add(window, number, tile, partial(self._paint, level, energy, tile))
-        orders.send()
+                batcher.add(layout.tile(window, number, tile), partial(self._paint, level, energy, tile))
+        batcher.send()
 
     def _paint(self, level: Level, energy: np.ndarray, tile: int | None, part: np.ndarray) -> None:
         if tile is None:
@@ -66,41 +66,43 @@ class _Canvas:
 
 
 class HeatMaps:
-    """A consumer of pairs that emits each with its heat map, in order."""
+    """Takes pairs on the scanning thread, and emits each with its heat map, in order."""
 
-    def __init__(self, orders: Orders, emit: Emit) -> None:
-        self._orders, self._emit = orders, emit
-        self._windower = Windower(orders.layout.variant.frames, orders.layout.tubelet)
+    def __init__(self, layout: Layout, batcher: Batcher, emit: Emit) -> None:
+        self._layout, self._batcher, self._emit = layout, batcher, emit
+        self._windower = Windower(layout.window_frames, layout.tubelet)
         self._waiting: deque[_Canvas] = deque()
 
     def add(self, pair: Pair) -> None:
-        self._waiting.extend(_Canvas(window, self._orders) for window in self._windower.add(pair))
+        self._waiting.extend(_Canvas(window, self._layout, self._batcher) for window in self._windower.add(pair))
         self._emit_complete()
 
     def finish(self) -> None:
-        self._waiting.extend(_Canvas(window, self._orders) for window in self._windower.flush())
-        self._orders.engine.finish()
+        self._waiting.extend(_Canvas(window, self._layout, self._batcher) for window in self._windower.flush())
+        self._batcher.finish()
         self._emit_complete()
 
     def _emit_complete(self) -> None:
         while self._waiting and self._waiting[0].complete:
             canvas = self._waiting.popleft()
             for position in np.flatnonzero(canvas.window.durations).tolist():
-                self._emit(canvas.window.pairs[position], canvas.heat(position, self._orders.layout.size))
+                self._emit(canvas.window.pairs[position], canvas.heat(position, self._layout.size))
 
 
-def heat_at(match: Match, timeline: Timeline, position: int, orders: Orders) -> tuple[Pair, np.ndarray]:
+def heat_at(
+    match: Match, timeline: Timeline, position: int, layout: Layout, batcher: Batcher
+) -> tuple[Pair, np.ndarray]:
     """The pair at one position of the timeline, with its heat map."""
-    frames = orders.layout.variant.frames
+    frames = layout.window_frames
     first = max(min(position // frames * frames, len(timeline.times_s) - frames), 0)
     sides = [
         list(_seen_at(view, times[first : first + frames], match.size))
         for view, times in ((match.reference, timeline.times_s), (match.distorted, timeline.distorted_times_s))
     ]
     found: list[tuple[Pair, np.ndarray]] = []
-    pairs = [Pair(ours, theirs, 1.0) for ours, theirs in zip(*sides, strict=True)]
+    pairs = [Pair(reference, distorted, 1.0) for reference, distorted in zip(*sides, strict=True)]
     wanted = pairs[position - first]
-    maps = HeatMaps(orders, lambda pair, heat: found.append((pair, heat)) if pair is wanted else None)
+    maps = HeatMaps(layout, batcher, lambda pair, heat: found.append((pair, heat)) if pair is wanted else None)
     for pair in pairs:
         maps.add(pair)
     maps.finish()

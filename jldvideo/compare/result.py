@@ -6,14 +6,10 @@ import av
 import numpy as np
 
 from jldvideo import __version__
+from jldvideo.compare.comparison import Comparison
 from jldvideo.compare.layout import Layout
-from jldvideo.compare.passes import Comparison
-from jldvideo.compare.tiles import Orders
 from jldvideo.compare.vmaf import PSNR
-from jldvideo.errors import JldError
-from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import SCALE_VERSION
-from jldvideo.media.picture.source import Source
 from jldvideo.media.picture.view import View
 from jldvideo.options import Options
 from jldvideo.results import Moment, Result, Timeline
@@ -21,13 +17,15 @@ from jldvideo.sampling.estimate import Estimate
 from jldvideo.sampling.tally import Tally
 
 _MOMENTS, _APART_S = 5, 0.5
+_NO_GRAIN = "Film grain synthesis was switched off in the decoder."
 
 
-def summarize(comparison: Comparison, orders: Orders, lens: Lens, lens_name: str, options: Options) -> Result:
-    assert isinstance(comparison.outcome, tuple)
-    (tally, found), match, layout = comparison.outcome, comparison.match, orders.layout
-    if not np.isfinite(found.score):
-        raise JldError(f"{match.names[1]}: the network overflowed; score it with --precision float32")
+def result_of(
+    comparison: Comparison, layout: Layout, lens_name: str, model: dict[str, Any], options: Options
+) -> Result:
+    """`model` is the provenance of the lens and the network."""
+    tally, found, match = comparison.tally, comparison.estimate, comparison.match
+    assert tally and found
     exact = comparison.plan.exhaustive and not comparison.skimmed
     transfer = match.reference.color.transfer
     kind = [
@@ -35,17 +33,13 @@ def summarize(comparison: Comparison, orders: Orders, lens: Lens, lens_name: str
         *(["8clips"] if options.sampling.paper_protocol else []),
         *([transfer] if transfer != "sdr" else []),
     ]
-    scorer = orders.engine.scorer
     provenance: dict[str, Any] = {
         "jldvideo": __version__,
         "av": av.__version__,
-        "lens_sha256": lens.sha256,
-        "weights_sha256": scorer.distance.weights_sha256,
+        **model,
         "display": list(match.size),
-        "device": scorer.device.type,
-        "precision": scorer.precision,
         "sampling": "exact" if exact else "skim" if comparison.skimmed else "tiles",
-        "tolerance": None if options.sampling.exact or options.sampling.paper_protocol else options.sampling.goal,
+        "tolerance": None if options.sampling.exhaustive else options.sampling.goal,
         "seed": options.sampling.seed,
         "align": options.matching.align,
         "overlap": options.matching.overlap,
@@ -64,19 +58,21 @@ def summarize(comparison: Comparison, orders: Orders, lens: Lens, lens_name: str
         tiles=sum(sample.tiles for sample in found.samples),
         alignment=comparison.alignment,
         worst=_worst(tally, found, layout),
-        notes=[*comparison.notes, *match.notes],
+        notes=[*comparison.notes, *match.notes, *([] if options.reading.film_grain else [_NO_GRAIN])],
         provenance=provenance,
         psnr_y=means.pop(PSNR, None),
         vmaf=means,
-        bitrate_kbps=_bitrate_kbps(match.reference.source, match.distorted.source),
+        bitrate_kbps=_bitrate_kbps(comparison),
         timeline=_timeline(comparison, tally, found, "jld" if exact else "jld_estimated"),
     )
 
 
-def _bitrate_kbps(reference: Source, encode: Source) -> float | None:
+def _bitrate_kbps(comparison: Comparison) -> float | None:
     """A bare stream's own frame rate is only a guess, so it plays at the reference's."""
-    rate = next((side.info.rate for side in (encode, reference) if side.info.timed), None)
-    return round(encode.bitrate_kbps * rate / encode.info.rate, 2) if encode.bitrate_kbps and rate else None
+    reference, encode = comparison.match.reference.source.info, comparison.match.distorted.source.info
+    rate = next((side.rate for side in (encode, reference) if side.timed), None)
+    kbps = None if encode.still else comparison.bitrate_kbps or encode.indexed_kbps
+    return round(kbps * rate / encode.rate, 2) if kbps and rate else None
 
 
 def _reading(view: View) -> dict[str, Any]:
@@ -110,10 +106,10 @@ def _worst(tally: Tally, found: Estimate, layout: Layout) -> list[Moment]:
 
 def _timeline(comparison: Comparison, tally: Tally, found: Estimate, name: str) -> Timeline:
     order = np.argsort(tally.pairs[:, 1], kind="stable")
-    ours, theirs, times_s, their_times_s = tally.pairs[order].T
+    reference, distorted, times_s, distorted_times_s = tally.pairs[order].T
     metrics = {name: np.sqrt(found.window_guesses).repeat(tally.pair_counts)[order]}
     if comparison.baselines:
         # VMAF sees every pair, also where the paper's protocol scores only some.
-        at = np.searchsorted(comparison.pairing.matched, theirs) if comparison.pairing else np.arange(len(theirs))
+        at = np.searchsorted(comparison.pairing.matched, distorted) if comparison.pairing else np.arange(len(distorted))
         metrics |= {key: values[at] for key, values in comparison.baselines.items()}
-    return Timeline(ours.astype(int), theirs.astype(int), times_s, their_times_s, metrics)
+    return Timeline(reference.astype(int), distorted.astype(int), times_s, distorted_times_s, metrics)

@@ -1,90 +1,71 @@
-"""One pass over a reference and its encodes, which all share its decode."""
+"""One walk through a reference and its encodes, which all share its decode."""
 
-from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from typing import NamedTuple
 
-import numpy as np
-
-from jldvideo.compare.tiles import Consumer, Orders
-from jldvideo.errors import JldError
+from jldvideo.errors import JldError, MachineError, SetupError
 from jldvideo.media.pairing.align import Pairing
-from jldvideo.media.pairing.pairs import Follower
+from jldvideo.media.pairing.pairs import Pair, Paired, Pairer
 from jldvideo.media.pairing.reader import Reader
 from jldvideo.media.pairing.stretches import NeedsWholePass, Stretch, pictures_in
-from jldvideo.media.pairing.track import Track
-from jldvideo.media.picture.view import Picture, View
+from jldvideo.media.picture.view import View
 from jldvideo.media.relation.relate import Match
 
+Failure = JldError | NeedsWholePass
 
-@dataclass
-class Lane:
-    """One encode's part in a pass."""
+
+class Feed(NamedTuple):
+    """An encode, how its frames are paired, and what is done with each pair."""
 
     match: Match
-    rule: Pairing | bool  # As for `Follower`.
-    consumers: list[Consumer]
-    # Filled in by the pass:
-    error: JldError | NeedsWholePass | None = None
-    used: np.ndarray = field(init=False)
-    tracks: tuple[Track, Track] = field(init=False)
+    rule: Pairing | bool  # As for `Pairer`.
+    consumers: Sequence[Callable[[Pair], None]]
 
 
-def sweep(
-    lanes: Sequence[Lane],
-    orders: Orders,
+def scan(
+    feeds: Sequence[Feed],
     on_frame: Callable[[int], None],
     stretches: tuple[Sequence[Stretch], Sequence[Stretch]] | None = None,
-) -> None:
-    """Feed each lane's consumers with its pairs. A bad encode stops only its own lane.
+) -> list[Paired | Failure]:
+    """Give each feed its pairs, on the calling thread. A bad encode stops only its own feed.
 
     With `stretches`, of the reference and of the encodes, only those are read.
     """
+    pairers: dict[int, Pairer] = {}
+    outcomes: dict[int, Paired | Failure] = {}
 
-    def reader(view: View, side: int) -> Reader:
-        pictures: Generator[Picture] = pictures_in(view, stretches[side]) if stretches else view.pictures()
-        return stack.enter_context(closing(Reader(pictures, orders.layout.size, view.rate)))
+    def read(view: View, side: int) -> Reader:
+        pictures = partial(pictures_in, view, stretches[side]) if stretches else view.pictures
+        return stack.enter_context(closing(Reader(pictures, feeds[0].match.size, view.rate)))
 
-    def attempt(lane: Lane, step: Callable[[Lane], None]) -> None:
+    @contextmanager
+    def alone(number: int) -> Iterator[None]:
         try:
-            if lane.error is None:
-                step(lane)
+            yield
+        except (SetupError, MachineError):
+            raise
         except (JldError, NeedsWholePass) as error:
-            lane.error = error
-
-    def begin(lane: Lane) -> None:
-        own = readers[id(lane)]
-        lane.tracks = reference.track, own.track
-        followers[id(lane)] = Follower(
-            own, reference.track.frame_s, lane.rule, steady=bool(stretches and stretches[1][1:])
-        )
-
-    def advance(lane: Lane) -> None:
-        assert current is not None
-        for pair in followers[id(lane)].pairs(current, following):
-            for consumer in lane.consumers:
-                consumer.add(pair)
-
-    def end(lane: Lane) -> None:
-        lane.used = followers[id(lane)].finish()
-        for consumer in lane.consumers:
-            consumer.finish()
+            outcomes[number] = error
+            pairers.pop(number, None)
 
     with ExitStack() as stack:
-        reference = reader(lanes[0].match.reference, 0)
-        readers = {id(lane): reader(lane.match.distorted, 1) for lane in lanes}
-        followers: dict[int, Follower] = {}
-        for lane in lanes:
-            attempt(lane, begin)
+        reference, *encodes = read(feeds[0].match.reference, 0), *(read(feed.match.distorted, 1) for feed in feeds)
+        for number, (feed, encode) in enumerate(zip(feeds, encodes, strict=True)):
+            with alone(number):
+                pairers[number] = Pairer(reference.track, encode, feed.rule, bool(stretches and stretches[1][1:]))
         current, count = reference.take(), 0
-        while current is not None and any(lane.error is None for lane in lanes):
+        while current is not None and pairers:
             following = reference.take()
-            for lane in lanes:
-                attempt(lane, advance)
-            orders.send()
+            for number, pairer in list(pairers.items()):
+                with alone(number):
+                    for pair in pairer.pairs(current, following):
+                        for consume in feeds[number].consumers:
+                            consume(pair)
             current, count = following, count + 1
             on_frame(count)
-        for lane in lanes:
-            attempt(lane, end)
-        orders.send()
-        orders.engine.finish()
+        for number, pairer in list(pairers.items()):
+            with alone(number):
+                outcomes[number] = pairer.finish()
+    return [outcomes[number] for number in range(len(feeds))]

@@ -12,12 +12,15 @@ import numpy as np
 from av.filter import Graph
 from av.filter.context import FilterContext
 
+from jldvideo.cores import cores
 from jldvideo.errors import JldError, SetupError
+from jldvideo.media.pairing.pairs import Pair
 from jldvideo.media.picture.color import Color, scaler_coding
 from jldvideo.media.picture.convert import Converter
 from jldvideo.media.picture.filters import MICROSECOND, add_chain, drain
 from jldvideo.media.picture.view import Picture
 from jldvideo.media.relation.relate import Match
+from jldvideo.options import Baselines
 
 _V1 = "vmaf_v1.0.16"
 _V1_VIEWINGS = ("3d0h", "5d0h", "1d5h_2160", "3d0h_2160")
@@ -43,16 +46,17 @@ def model_names(asked: Sequence[str], size: tuple[int, int]) -> list[str]:
 
 
 class Vmaf:
-    """Takes pairs one by one; `finish` gives a value for each, by model name, and PSNR."""
+    """Takes pairs on the scanning thread; `finish` gives a value for each, by model name, and PSNR."""
 
-    def __init__(self, match: Match, asked: Sequence[str], threads: int, every: int) -> None:
-        self.models = model_names(asked, match.size)
+    def __init__(self, match: Match, options: Baselines) -> None:
+        self.models = model_names(options.vmaf_models, match.size)
+        threads, every = cores(options.threads), options.vmaf_every
         families = {v1: [name for name in self.models if name.startswith(_V1) == v1] for v1 in (False, True)}
         self._runs = [_Run(match, names, v1, threads, every) for v1, names in families.items() if names]
 
-    def push(self, reference: Picture, distorted: Picture) -> None:
+    def add(self, pair: Pair) -> None:
         for run in self._runs:
-            run.push(reference, distorted)
+            run.push(pair.reference.picture, pair.distorted.picture)
 
     def finish(self) -> dict[str, np.ndarray]:
         # PSNR comes from the first run, which keeps the files' own depth.

@@ -133,7 +133,7 @@ class Network(nn.Module):
         self.width, _, self.tubelet, self.patch, _ = weight.shape
         # Pixels are centred on grey, where low precision rounds least.
         mean, deviation = (
-            torch.tensor(v).repeat_interleave(weight[0, 0].numel()) for v in self.stem.mean_and_deviation
+            weight.new_tensor(v).repeat_interleave(weight[0, 0].numel()) for v in self.stem.mean_and_deviation
         )
         self.project = Linear(Affine(weight.flatten(1), bias), dtype, Affine(1 / deviation, (0.5 - mean) / deviation))
         count = checkpoint.config.get("num_hidden_layers", 12) if depth is None else depth

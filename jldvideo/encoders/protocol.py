@@ -72,7 +72,7 @@ class Encoder(Protocol):
 def affine(checkpoint: Checkpoint, name: str) -> Affine:
     weight = checkpoint[f"{name}.weight"]
     has_bias = f"{name}.bias" in checkpoint
-    return Affine(weight, checkpoint[f"{name}.bias"] if has_bias else torch.zeros(len(weight)))
+    return Affine(weight, checkpoint[f"{name}.bias"] if has_bias else weight.new_zeros(len(weight)))
 
 
 def fused(checkpoint: Checkpoint, *names: str) -> Affine:

@@ -18,7 +18,7 @@ class Variant:
     output_term: bool = False
     reductions: tuple[int, ...] = (1,)
     tile_patches: int | None = None  # None: the whole frame is one tile.
-    frames: int = 1
+    input_frames: int = 1  # That the network reads at once.
 
 
 VARIANTS = {
@@ -45,5 +45,5 @@ def variant_for(lens: Lens, name: str | None, *, still: bool) -> Variant:
     if name == "lin" and origin.block:
         raise SetupError(f"variant 'lin' needs a lens fitted with --block 0; this one reads block {origin.block}")
     if space_time:
-        return replace(VARIANTS[name], tile_patches=origin.side // origin.patch, frames=origin.frames)
+        return replace(VARIANTS[name], tile_patches=origin.side // origin.patch, input_frames=origin.frames)
     return VARIANTS[name]

@@ -131,3 +131,10 @@ def freedom(squares: np.ndarray) -> float:
     if not 0 < squares.sum() < np.inf:
         return np.inf
     return max(1.0, 2 * float(squares.sum() ** 2 / (squares**2).sum()) - 2)
+
+
+def larger_plan(plan: Plan, tally: Tally, found: Estimate, goal: float) -> Plan:
+    factor = float(np.clip(1.3 * found.excess(goal) ** 2, 1.5, 16))
+    guide_total = sum(tally.regressors(level)[:, 1].sum() for level in range(tally.levels))
+    counts = np.bincount([sample.level for sample in found.samples], minlength=tally.levels)
+    return plan.enlarged(factor, found.variances, counts, len(tally.durations), guide_total)

@@ -1,7 +1,8 @@
 """The record of one pass: what the prescreen saw in every window, and what was measured."""
 
 from array import array
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -64,11 +65,13 @@ class Tally:
         """Each window's totals of size * (1, guess, sqrt(guess))."""
         return self._table[:, [1, 2 + 2 * level, 3 + 2 * level]]
 
-    def extend(self, later: "Tally") -> None:
-        """Append the next part of the same title."""
-        rows = len(self._table)
-        for sample in later.samples:
-            sample.window += rows
-        self.samples += later.samples
-        self._windows += later._windows
-        self._pairs += later._pairs
+    @classmethod
+    def joined(cls, parts: "Sequence[Tally]") -> "Tally":
+        """Of the parts of one title."""
+        whole = cls(parts[0].levels)
+        for part in parts:
+            rows = len(whole.durations)
+            whole.samples += [replace(sample, window=sample.window + rows) for sample in part.samples]
+            whole._windows += part._windows
+            whole._pairs += part._pairs
+        return whole

@@ -1,20 +1,17 @@
-"""Scoring in the background: torch loads while the first frames decode, and tiles are gathered into batches."""
+"""Gathering tiles into batches, which worker threads score while the next frames decode."""
 
-import sys
-import threading
+import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from jldvideo.cores import cores
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import Variant
-from jldvideo.options import Options
+from jldvideo.options import Model
 from jldvideo.scoring.cut import CPU_BATCH_PIXELS, Cut
 
 if TYPE_CHECKING:
@@ -26,94 +23,77 @@ _WAITING_BYTES = 96 * 2**20
 _LARGE_BLOCK_BYTES = 31 * 2**20
 
 
-@dataclass
-class Task:
-    """One region of the reference, and of each encode that is compared with it there."""
+class Tile(NamedTuple):
+    """The samples of one tile, or of a whole level, from each frame of a window."""
 
-    cuts: list[list[Cut]]
-    deliveries: list[Deliver]
-
-    @property
-    def pixels(self) -> int:
-        """Further encodes count half, which keeps shared batches large enough to be quick."""
-        return (1 + len(self.cuts) // 2) * len(self.cuts[0]) * self.cuts[0][0].pixels
-
-    @property
-    def size_bytes(self) -> int:
-        return sum(plane.nbytes for frames in self.cuts for cut in frames for plane in cut.planes)
+    frames: tuple[int, ...]  # In the reference.
+    level: int
+    number: int | None  # None for the whole level.
+    reference: list[Cut]
+    distorted: list[Cut]
 
 
-def preload() -> None:
-    """Start importing torch, which takes a second, while the files are probed."""
-    # glibc maps large blocks afresh each time, until it has seen a larger one freed; the page faults cost a third.
-    np.empty(_LARGE_BLOCK_BYTES, np.uint8)
-    if "torch" not in sys.modules:
-        threading.Thread(target=import_module, args=("torch",)).start()
+_Shared = list[tuple[Tile, Deliver]]  # One place in the reference, and each encode that is compared with it there.
 
 
-class Engine:
-    def __init__(self, lens: Lens, variant: Variant, options: Options, still: bool) -> None:
+class Batcher:
+    """Owns the scoring threads, the first of which loads the model. One thread calls it; the workers deliver."""
+
+    def __init__(self, lens: Lens, variant: Variant, model: Model, still: bool) -> None:
+        # glibc maps large blocks afresh each time, until it has seen a larger one freed; the page faults cost a third.
+        np.empty(_LARGE_BLOCK_BYTES, np.uint8)
         # A single picture is cheap; and bfloat16 moves `raw` and `full` by up to 0.9%.
         delicate = still or variant.output_term or not variant.uses_lens
-        precision = "float32" if delicate and options.model.precision == "auto" else options.model.precision
+        precision = "float32" if delicate and model.precision == "auto" else model.precision
         # Small batches run best side by side, one thread each; a whole frame needs all threads.
-        workers = min(cores(options.model.threads), _MOST_WORKERS) if variant.tile_patches and not still else 1
-        self._threads = max(1, cores(options.model.threads) // workers)
-        self._pool = ThreadPoolExecutor(workers, "jldvideo-score", self._start_worker)
-        self._workers = workers
-        self._scorer: Future[Scorer] = Future()
-        self._gathering: dict[tuple[bool, object], list[list[Task]]] = {}
+        self._workers = min(cores(model.threads), _MOST_WORKERS) if variant.tile_patches and not still else 1
+        self._threads = max(1, cores(model.threads) // self._workers)
+        self._pool = ThreadPoolExecutor(self._workers, "jldvideo-score")
+        self._scorer = self._pool.submit(_load, lens, variant, model.weights, model.device, precision)
+        self._added: dict[object, dict[int, _Shared]] = {}
+        self._gathering: dict[object, list[list[_Shared]]] = {}
         self._running: deque[tuple[Future[None], int]] = deque()
         self._running_bytes = 0
-        arguments = (lens, variant, options.model.weights, options.model.device, precision)
-        threading.Thread(target=self._load, args=arguments).start()
-
-    def _load(self, lens: Lens, variant: Variant, weights: str | None, device: str, precision: str) -> None:
-        try:
-            from jldvideo.scoring.scorer import shared_scorer, use_threads
-
-            use_threads(1)
-            self._scorer.set_result(shared_scorer(lens, variant, weights, device, precision))
-        except Exception as error:
-            self._scorer.set_exception(error)
-
-    def _start_worker(self) -> None:
-        if self._scorer.exception() is None:
-            from jldvideo.scoring.scorer import use_threads
-
-            use_threads(self._threads)
 
     @property
-    def scorer(self) -> "Scorer":
-        return self._scorer.result()
+    def provenance(self) -> dict[str, Any]:
+        return self._scorer.result().provenance
 
-    def add_tile(self, task: Task) -> None:
-        self._gather([task], whole=False)
+    def add(self, tile: Tile, deliver: Deliver) -> None:
+        """Tiles that are added at one place before `send` share the reference's features."""
+        place = tile.frames if tile.number is None else tile[:3]
+        self._added.setdefault(place, {}).setdefault(tile.level, []).append((tile, deliver))
 
-    def add_frame(self, levels: list[Task]) -> None:
-        self._gather(levels, whole=True)
+    def send(self) -> None:
+        """Start what makes a full batch."""
+        for levels in (list(place.values()) for place in self._added.values()):
+            first, cuts = levels[0][0][0], _cuts(levels[0])
+            kind = first.number is None, len(levels), tuple((frames[0].kind, len(frames)) for frames in cuts)
+            batch = self._gathering.setdefault(kind, [])
+            batch.append(levels)
+            # Further encodes count half, which keeps shared batches large enough to be quick.
+            pixels = (1 + len(cuts) // 2) * len(first.reference) * math.prod(len(t.indices) for t in cuts[0][0].taps[0])
+            # Until the model has loaded, the device is not known.
+            room = self._scorer.result().batch_pixels if self._scorer.done() else CPU_BATCH_PIXELS
+            if (len(batch) + 1) * pixels > room:
+                self._start(self._gathering.pop(kind))
+        self._added.clear()
 
-    def _gather(self, tasks: list[Task], whole: bool) -> None:
-        kind = whole, tuple(tuple((frames[0].kind, len(frames)) for frames in task.cuts) for task in tasks)
-        batch = self._gathering.setdefault(kind, [])
-        batch.append(tasks)
-        # Until the model has loaded, the device is not known.
-        room = self.scorer.batch_pixels if self._scorer.done() else CPU_BATCH_PIXELS
-        if (len(batch) + 1) * tasks[0].pixels > room:
-            self._start(self._gathering.pop(kind), whole)
+    def finish(self) -> None:
+        """Wait until every tile so far has been delivered."""
+        self.send()
+        while self._gathering:
+            self._start(self._gathering.popitem()[1])
+        while self._running:
+            self._wait_for_oldest()
 
-    def _work(self, batch: list[list[Task]], whole: bool) -> None:
-        cuts = [[task.cuts for task in tasks] for tasks in batch]
-        with self.scorer.turn:
-            maps = self.scorer.frames(cuts) if whole else [self.scorer.regions([each[0] for each in cuts])]
-        for tasks, level_maps in zip(zip(*batch, strict=True), maps, strict=True):
-            for task, task_maps in zip(tasks, level_maps, strict=True):
-                for deliver, energy in zip(task.deliveries, task_maps, strict=True):
-                    deliver(energy)
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def _start(self, batch: list[list[Task]], whole: bool) -> None:
-        size_bytes = sum(tasks[0].size_bytes for tasks in batch)
-        self._running.append((self._pool.submit(self._work, batch, whole), size_bytes))
+    def _start(self, batch: list[list[_Shared]]) -> None:
+        cuts = (cut for levels in batch for frames in _cuts(levels[0]) for cut in frames)
+        size_bytes = sum(plane.nbytes for cut in cuts for plane in cut.planes)
+        self._running.append((self._pool.submit(self._work, batch), size_bytes))
         self._running_bytes += size_bytes
         while self._running and (
             self._running[0][0].done() or (self._running_bytes > _WAITING_BYTES and len(self._running) > self._workers)
@@ -125,13 +105,23 @@ class Engine:
         future.result()
         self._running_bytes -= size_bytes
 
-    def finish(self) -> None:
-        """Wait until every task so far has been delivered."""
-        while self._gathering:
-            (whole, _), batch = self._gathering.popitem()
-            self._start(batch, whole)
-        while self._running:
-            self._wait_for_oldest()
+    def _work(self, batch: list[list[_Shared]]) -> None:
+        scorer, cuts = self._scorer.result(), [list(map(_cuts, levels)) for levels in batch]
+        with scorer.turn(self._threads):
+            whole = batch[0][0][0][0].number is None
+            maps = scorer.frames(cuts) if whole else [scorer.regions([levels[0] for levels in cuts])]
+        for places, level_maps in zip(zip(*batch, strict=True), maps, strict=True):
+            for shared, place_maps in zip(places, level_maps, strict=True):
+                for (_, deliver), energy in zip(shared, place_maps, strict=True):
+                    deliver(energy)
 
-    def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+
+def _cuts(shared: _Shared) -> list[list[Cut]]:
+    return [shared[0][0].reference, *(tile.distorted for tile, _ in shared)]
+
+
+def _load(lens: Lens, variant: Variant, weights: str | None, device: str, precision: str) -> "Scorer":
+    from jldvideo.scoring.scorer import shared_scorer, use_threads
+
+    use_threads(1)
+    return shared_scorer(lens, variant, weights, device, precision)

@@ -6,7 +6,7 @@ are one table of taps for each axis. A tile cut this way equals the same tile of
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,12 +42,6 @@ class Cut:
     color: Color
 
     @property
-    def pixels(self) -> int:
-        """As displayed."""
-        down, across = self.taps[0]
-        return len(down.indices) * len(across.indices)
-
-    @cached_property
     def kind(self) -> tuple[object, ...]:
         """Cuts of one kind can be rendered as one batch."""
         shapes = (taps.indices.shape for pair in self.taps for taps in pair)

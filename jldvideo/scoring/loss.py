@@ -88,7 +88,7 @@ class JLD(nn.Module):
     def _over_time(self, clips: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Windows as `jldvideo.score` takes them: the last reaches back, and a short clip repeats its last frame."""
         batch, count = clips[0].shape[:2]
-        tubelet, span = self.distance.network.tubelet, min(self.variant.frames, count)
+        tubelet, span = self.distance.network.tubelet, min(self.variant.input_frames, count)
         starts = torch.arange(0, count, span).clamp(max=count - span)
         frames = (starts[:, None] + torch.arange(span + -span % tubelet)).clamp(max=count - 1)
         ((energy, term),) = self.distance([clip[:, frames].flatten(0, 1) for clip in clips])

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 
 import numpy as np
@@ -22,11 +23,17 @@ _thread_setting = threading.Lock()
 
 
 class Scorer:
+    """The loaded model. It holds no state of a score, so any number of threads may call it."""
+
     def __init__(self, lens: Lens, variant: Variant, weights: str | None, device: str, precision: str) -> None:
         self.device = choose_device(device)
         dtype = choose_precision(precision, self.device)
-        self.precision = str(dtype).removeprefix("torch.")
         self.distance = Distance(lens, variant, weights, dtype).to(self.device)
+        self.provenance = {
+            "weights_sha256": self.distance.weights_sha256,
+            "device": self.device.type,
+            "precision": str(dtype).removeprefix("torch."),
+        }
         on_gpu = self.device.type == "cuda"
         # Of all streams together, as displayed.
         self.batch_pixels = (
@@ -35,7 +42,12 @@ class Scorer:
             else CPU_BATCH_PIXELS
         )
         # On a GPU, one batch computes while the next is uploaded; more would only take memory.
-        self.turn = threading.Semaphore(2) if on_gpu else nullcontext()
+        self._turns = threading.Semaphore(2) if on_gpu else nullcontext()
+
+    def turn(self, threads: int) -> AbstractContextManager[object]:
+        """For the calling thread to score a batch in."""
+        use_threads(threads)
+        return self._turns
 
     @torch.inference_mode()
     def regions(self, batch: Sequence[Cuts]) -> np.ndarray:
@@ -88,9 +100,9 @@ def shared_scorer(lens: Lens, variant: Variant, weights: str | None, device: str
 def use_threads(count: int) -> None:
     """Set torch's thread count for the calling thread alone."""
     with _thread_setting:
-        default = torch.get_num_threads()
-        torch.set_num_threads(count)
-        # That also changed what new threads start with; another thread puts it back without touching ours.
-        restore = threading.Thread(target=torch.set_num_threads, args=(default,))
-        restore.start()
-        restore.join()
+        if torch.get_num_threads() != count:
+            with ThreadPoolExecutor(1) as other:
+                default = other.submit(torch.get_num_threads).result()
+                torch.set_num_threads(count)
+                # That also changed what new threads start with; another thread puts it back without touching ours.
+                other.submit(torch.set_num_threads, default)

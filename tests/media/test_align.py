@@ -5,11 +5,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from jldvideo.media.pairing.align import align
-from jldvideo.media.pairing.check import check_content, check_lengths
+from jldvideo.media.pairing.check import check_pairing
+from jldvideo.media.pairing.pairs import Paired
 from jldvideo.media.pairing.reader import Reader
 from jldvideo.media.read.open import open_source
 from jldvideo.media.relation.relate import relate
+from jldvideo.options import Matching
 from tests.support import CLIPS, RETIME, ffmpeg, filtered, real
 
 X264 = "-c:v libx264 -preset veryfast"
@@ -19,13 +20,12 @@ def pair_up(reference, distorted):
     match = relate(*(open_source(path) for path in (reference, distorted)))
     tracks = []
     for view in (match.reference, match.distorted):
-        with closing(Reader(view.pictures(), match.size, view.rate)) as reader:
+        with closing(Reader(view.pictures, match.size, view.rate)) as reader:
             while reader.take():
                 pass
         tracks.append(reader.track)
-    pairing = align(*tracks, match.trust_times)
-    check_content(match.names, *tracks, pairing)
-    return pairing, check_lengths(match.names, *tracks, pairing, overlap=True)[0], tracks[0]
+    pairing, alignment, _ = check_pairing(match, Paired(*tracks, met=None), Matching(overlap=True))
+    return pairing, alignment, tracks[0]
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 
@@ -64,9 +66,17 @@ def test_skimming_a_short_clip_reads_it_all(source, encode):
 
 
 def test_the_callers_torch_settings_stay(source, encode):
-    before = torch.get_num_threads()
-    jldvideo.score(source, encode)
-    assert torch.get_num_threads() == before and torch.is_grad_enabled()
+    def settings():
+        with ThreadPoolExecutor(1) as fresh:  # New threads start from a setting of their own.
+            return torch.get_num_threads(), fresh.submit(torch.get_num_threads).result(), torch.is_grad_enabled()
+
+    usual = torch.get_num_threads()
+    torch.set_num_threads(5)
+    try:
+        jldvideo.score(source, encode, exact=True, threads=2)
+        assert settings() == (5, 5, True)
+    finally:
+        torch.set_num_threads(usual)
 
 
 @pytest.mark.parametrize(

@@ -1,89 +1,77 @@
 """The 95% interval holds the exact score. Each clip's tiles are scored once, and the sampler is replayed on them."""
 
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 
 import jldvideo
-from jldvideo.compare.layout import Layout, Windower
-from jldvideo.compare.passes import larger_plan
-from jldvideo.compare.scan import Lane, sweep
-from jldvideo.compare.skim import FIRST_STRETCHES, STRETCH_FRAMES, stretch_plan
-from jldvideo.media.read.open import open_source
-from jldvideo.media.relation.relate import relate
-from jldvideo.options import Options
-from jldvideo.pipelines.score import bench_for
+from jldvideo.compare.layout import Windower
+from jldvideo.compare.scan import Feed, scan
+from jldvideo.compare.session import Session
+from jldvideo.compare.skim import skim
+from jldvideo.options import Options, Sampling
+from jldvideo.pipelines.score import match_all
 from jldvideo.sampling.choice import Chooser
-from jldvideo.sampling.clusters import choose_stretches, over_stretches
-from jldvideo.sampling.estimate import estimate
 from jldvideo.sampling.plan import stratified_draws
 from tests.support import CLIPS, ffmpeg, filtered, real
 
 SEEDS = range(200)
 
 
-@dataclass
+def match_of(reference, distorted):
+    return match_all(reference, [distorted], Options())[0][0][0]
+
+
 class Table:
-    layout: Layout
-    guesses: np.ndarray  # (frames, tiles)
-    energies: list[np.ndarray]  # The same, for each level.
+    """The prescreen's guess and the true value for every tile of a pair."""
 
-    @property
-    def exact(self):
-        return (
-            sum(
-                level.weight * (e @ level.shares).mean()
-                for level, e in zip(self.layout.levels, self.energies, strict=True)
-            )
-            ** 0.5
-        )
+    def __init__(self, *pair):
+        self.pair, self.match, self.guesses, maps = pair, match_of(*pair), [], {}
+        with closing(Session(self.match, Options())) as session:
+            layout = session.layout
 
-    def fill(self, samples, frames):
-        for sample in samples:
-            sample.energy = self.energies[sample.level][frames[sample.window] % len(self.guesses), sample.tile]
-
-
-def measure(reference, distorted):
-    options = Options()
-    match = relate(*(open_source(path) for path in (reference, distorted)))
-    guesses, maps = [], {}
-    with bench_for(match, options) as bench:
-        orders, levels = bench.orders, bench.orders.layout.levels
-
-        class Everything:
-            def add(self, pair):
+            def measure(pair):
                 (window,) = Windower(1, 1).add(pair)
-                guesses.append(orders.guesses(pair))
-                for level in range(len(levels)):
-                    orders.add(window, level, None, partial(maps.__setitem__, (level, window.number)))
+                self.guesses.append(layout.guesses(pair).astype(float))
+                for n in range(len(layout.levels)):
+                    session.batcher.add(layout.tile(window, n, None), partial(maps.__setitem__, (n, window.number)))
 
-            def finish(self):
-                pass
+            scan([Feed(self.match, False, [measure])], lambda done: session.batcher.send())
+            session.batcher.finish()
+        frames = range(len(self.guesses))
+        self.energies = [
+            np.array([level.tile_means(maps[n, f][0]) for f in frames]) for n, level in enumerate(layout.levels)
+        ]
+        means = [(energies @ level.shares).mean() for level, energies in zip(layout.levels, self.energies, strict=True)]
+        self.exact = np.dot(layout.weights, means) ** 0.5
 
-        sweep([Lane(match, False, [Everything()])], orders, lambda done: None)
-    energies = [
-        np.array([level.tile_means(maps[n, f][0]) for f in range(len(guesses))]) for n, level in enumerate(levels)
-    ]
-    return Table(orders.layout, np.array(guesses, float), energies)
 
+class Replay(Session):
+    """A session that looks tiles up in a table, in which a longer title runs round and round."""
 
-def replay(table, seed, goal=0.02):
-    frames, weights = range(len(table.guesses)), table.layout.weights
-    plan = table.layout.plan(len(frames), goal, seed)
-    while not plan.exhaustive:
-        chooser = Chooser(plan)
-        for frame in frames:
+    def __init__(self, table, match, **options):
+        super().__init__(match, Options.of(**options))
+        self.table = table
+
+    def run_pass(self, comparisons, stage, stretches=()):
+        ((comparison,), table) = comparisons, self.table
+        assert not comparison.plan.exhaustive, "the sample grew to the whole clip"
+        frames = [frame for stretch in stretches or [(0, len(table.guesses))] for frame in range(*stretch)]
+        chooser, rows = Chooser(comparison.plan), np.array(frames) % len(table.guesses)
+
+        def fill(samples):
+            for sample in samples:
+                sample.energy = table.energies[sample.level][rows[sample.window], sample.tile]
+
+        for frame, row in zip(frames, rows, strict=True):
             if chooser.wants_review(frame):
-                chooser.review(frame, weights)
-            table.fill(chooser.choose(frame, [], 1.0, table.guesses[frame], lambda sample: True), frames)
-        table.fill([sample for sample, _ in chooser.held_back()], frames)
-        found = estimate(chooser.tally, plan, weights)
-        if found.excess(goal) <= 1:
-            return found
-        plan = larger_plan(plan, chooser.tally, found, goal)
-    pytest.fail("the sample grew to the whole clip")
+                chooser.review(frame, self.layout.weights)
+            fill(chooser.choose(frame, [(frame, frame, 0, 0)], 1.0, table.guesses[row], lambda sample: True))
+        fill([sample for sample, _ in chooser.held_back()])
+        return [replace(comparison, tally=chooser.tally)]
 
 
 @pytest.fixture(scope="module")
@@ -106,40 +94,31 @@ def clips(media):
         for name, steps in damage.items()
     }
     pairs["cuts"] = cuts, ffmpeg(cuts, "-b:v 500k", media / "sampled-cuts.mp4")
-    return {name: (pair, measure(*pair)) for name, pair in pairs.items()}
+    return {name: Table(*pair) for name, pair in pairs.items()}
 
 
 @pytest.mark.parametrize("name", ["plain", "cuts", "bad-frame", "bad-block"])
 def test_the_interval_holds_the_exact_score(name, clips):
-    pair, table = clips[name]
-    found = [replay(table, seed) for seed in SEEDS]
+    table, found = clips[name], []
+    for seed in SEEDS:
+        with closing(Replay(table, table.match, seed=seed)) as session:
+            found.append(session.complete([session.begin(table.match)])[0].estimate)
     covered = np.mean([each.interval[0] <= table.exact <= each.interval[1] for each in found])
     print(f"{name}: {covered:.1%}")
     assert covered >= 0.92
     # The replay is what users get.
-    assert jldvideo.score(*pair, seed=3).jld == pytest.approx(found[3].score, rel=2e-3)
+    assert jldvideo.score(*table.pair, seed=3).jld == pytest.approx(found[3].score, rel=2e-3)
 
 
-@pytest.mark.parametrize("name", ["plain", "cuts"])
-def test_the_interval_of_a_skim_holds_the_exact_score(name, clips):
-    table = clips[name][1]
-    weights, covered = table.layout.weights, []
-    available = 173 * len(table.guesses) // STRETCH_FRAMES  # The clip, looped for a quarter of an hour.
+@pytest.mark.parametrize(("name", "tolerance"), [("plain", 0.05), ("cuts", 0.15)])
+def test_the_interval_of_a_skim_holds_the_exact_score(name, tolerance, clips, tmp_path):
+    table, covered = clips[name], []
+    # The clip, looped for a quarter of an hour.
+    match = match_of(*(ffmpeg(path, "-c copy", tmp_path / path.name, before="-stream_loop 172") for path in table.pair))
     for seed in SEEDS:
-        chooser, frames, seen, count = (Chooser(stretch_plan(table.layout, available, seed)), [], [], FIRST_STRETCHES)
-        while True:
-            chosen = choose_stretches(available, count, seed)
-            for frame in (
-                (np.setdiff1d(chosen, seen)[:, None] * STRETCH_FRAMES + np.arange(STRETCH_FRAMES)).astype(int).ravel()
-            ):
-                frames.append(frame)
-                guesses = table.guesses[frame % len(table.guesses)]
-                table.fill(chooser.choose(frame, [(frame, frame, 0, 0)], 1.0, guesses, None), frames)
-            found = over_stretches(estimate(chooser.tally, chooser.plan, weights), chooser.tally, STRETCH_FRAMES)
-            if found.excess(0.05 if name == "plain" else 0.15) <= 1:
-                break
-            seen, count = chosen, 2 * count
-        covered.append(found.interval[0] <= table.exact <= found.interval[1])
+        with closing(Replay(table, match)) as session:
+            (done,) = skim(session, [session.begin(match)], Sampling(skim=True, tolerance=tolerance, seed=seed))
+        covered.append(done.estimate.interval[0] <= table.exact <= done.estimate.interval[1])
     print(f"skim {name}: {np.mean(covered):.1%}")
     assert np.mean(covered) >= 0.92
 

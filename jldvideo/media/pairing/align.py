@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from jldvideo.media.pairing.matching import CHUNK, SLIP_PRICE, Clock, Run, cell_weights, cheapest_path, costs
+from jldvideo.media.pairing.matching import CHUNK, SLIP_PRICE, Run, TimeMap, cell_weights, cheapest_path, costs
 from jldvideo.media.pairing.track import Track
 
 UNMATCHED = -1
@@ -40,14 +40,14 @@ def by_index(reference: Track, distorted: Track) -> Pairing:
 
 def align(reference: Track, distorted: Track, trust_times: bool) -> Pairing:
     """`trust_times` says which of timestamps and order stands when the pictures favour neither."""
-    clock, timed = Clock.by_index(reference, distorted), Clock.by_time(reference, distorted)
-    runs, price = cheapest_path(reference, distorted, clock)
+    time_map, timed = TimeMap.by_index(reference, distorted), TimeMap.by_time(reference, distorted)
+    runs, price = cheapest_path(reference, distorted, time_map)
     if not _in_step(timed):
         timed_runs, timed_price = cheapest_path(reference, distorted, timed)
         favour_order = not trust_times or len(reference) == len(distorted)
         if timed_price < price + (-SLIP_PRICE if favour_order else SLIP_PRICE):
-            clock, runs = timed, timed_runs
-    runs = _proven(reference, distorted, clock, runs) or [Run(0, len(distorted), 0)]
+            time_map, runs = timed, timed_runs
+    runs = _proven(reference, distorted, time_map, runs) or [Run(0, len(distorted), 0)]
     shifts = np.full(len(distorted), runs[0].shift)
     dropped: list[int] = []
     inserted: list[int] = []
@@ -55,50 +55,52 @@ def align(reference: Track, distorted: Track, trust_times: bool) -> Pairing:
     for before, after in pairwise(runs):
         if before.shift == after.shift:
             continue  # Whatever lay between them is damage, and is scored.
-        slip = int(abs(after.shift - before.shift) * clock.step / clock.distorted_interval + 0.3)
+        slip = int(abs(after.shift - before.shift) * time_map.step / time_map.distorted_interval + 0.3)
         extra = slip if after.shift < before.shift else 0
-        at = _boundary(reference, distorted, clock, before, after, extra, earliest)
+        at = _boundary(reference, distorted, time_map, before, after, extra, earliest)
         shifts[at:] = after.shift
         inserted += range(at, min(at + extra, len(distorted)))
         if slip and not extra:
-            lost_from, lost_to = clock.shown(np.array([at, at]), np.array([before.shift, after.shift]))
+            lost_from, lost_to = time_map.shown(np.array([at, at]), np.array([before.shift, after.shift]))
             dropped += range(max(lost_from, 0), lost_to)
         earliest = min(at + extra, len(distorted) - 1)
-    shown = clock.shown(np.arange(len(distorted)), shifts)
+    shown = time_map.shown(np.arange(len(distorted)), shifts)
     shown[(shown < 0) | (shown >= len(reference))] = UNMATCHED
     shown[inserted] = UNMATCHED
-    if clock is timed:
+    if time_map is timed:
         _settle_neighbours(reference, distorted, shown)
     # One pass reads both files forwards only.
     shown = np.where(shown == UNMATCHED, UNMATCHED, np.maximum.accumulate(shown))
-    return Pairing(shown, dropped, inserted, by_time=clock is timed)
+    return Pairing(shown, dropped, inserted, by_time=time_map is timed)
 
 
-def _in_step(clock: Clock) -> bool:
+def _in_step(time_map: TimeMap) -> bool:
     """Whether pairing by time and by order are one and the same."""
     return all(
-        np.allclose(times - clock.reference[0], np.arange(len(times)) * clock.reference_interval, 0, clock.step * 3)
-        for times in (clock.reference, clock.distorted)
+        np.allclose(
+            times - time_map.reference[0], np.arange(len(times)) * time_map.reference_interval, 0, time_map.step * 3
+        )
+        for times in (time_map.reference, time_map.distorted)
     )
 
 
-def _proven(reference: Track, distorted: Track, clock: Clock, runs: list[Run]) -> list[Run]:
+def _proven(reference: Track, distorted: Track, time_map: TimeMap, runs: list[Run]) -> list[Run]:
     """The runs that the pictures clearly bear out. Frames of the others keep a neighbouring run's shift."""
     proven: list[Run] = []
     for run in runs:
         frames = np.arange(run.start, run.stop)
-        shown = clock.shown(frames, run.shift)
+        shown = time_map.shown(frames, run.shift)
         frames = frames[(shown >= 0) & (shown < len(reference))]
         if len(frames) < 2:
             continue
         frames = frames[:: -(-len(frames) // (2 * CHUNK))]
-        shown, standing = clock.shown(frames, run.shift), proven[-1].shift if proven else 0
+        shown, standing = time_map.shown(frames, run.shift), proven[-1].shift if proven else 0
         ours, theirs = distorted.signatures(frames), reference.signatures(shown)
         # A frozen picture matches some shift too, but does not move with the reference.
         motion = theirs - theirs.mean(0)
         if np.vdot(ours, motion) <= _FOLLOWS * np.vdot(motion, motion) + 1e-9:
             continue
-        rivals = [reference.signatures(each) for each in (clock.shown(frames, standing), shown - 1, shown + 1)]
+        rivals = [reference.signatures(each) for each in (time_map.shown(frames, standing), shown - 1, shown + 1)]
         if run.shift == standing or _beats(ours, theirs, rivals):
             proven.append(run)
     return proven
@@ -123,7 +125,7 @@ def _beats(ours: np.ndarray, theirs: np.ndarray, rivals: list[np.ndarray]) -> bo
 
 
 def _boundary(
-    reference: Track, distorted: Track, clock: Clock, before: Run, after: Run, extra: int, earliest: int
+    reference: Track, distorted: Track, time_map: TimeMap, before: Run, after: Run, extra: int, earliest: int
 ) -> int:
     """The first frame that no longer has the earlier shift; `extra` inserted frames start there."""
     start = max(before.start + 1, before.stop - extra - CHUNK // 4, earliest)
@@ -131,7 +133,7 @@ def _boundary(
     if stop - start <= extra:
         return start
     frames = np.arange(start, stop)
-    found = costs(reference, distorted, frames, clock.shown(frames[:, None], np.array([before.shift, after.shift])))
+    found = costs(reference, distorted, frames, time_map.shown(frames[:, None], np.array([before.shift, after.shift])))
     # The inserted frames are those that fit neither side, however well or badly they are coded.
     sums = np.vstack([[0, 0], found.cumsum(0)])
     totals = sums[: len(sums) - extra, 0] - sums[extra:, 1]

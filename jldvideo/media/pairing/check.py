@@ -1,12 +1,19 @@
 """Whether a pairing may be scored, and what users should be told about it."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+
 import numpy as np
 
 from jldvideo.errors import JldError
-from jldvideo.media.pairing.align import UNMATCHED, Pairing
-from jldvideo.media.pairing.matching import CHUNK, SEARCH_S
+from jldvideo.media.pairing.align import UNMATCHED, Pairing, align, by_index
+from jldvideo.media.pairing.matching import CHUNK, SEARCH_S, TimeMap, costs
+from jldvideo.media.pairing.pairs import Paired
+from jldvideo.media.pairing.stretches import MARGIN, TO_THE_END, NeedsWholePass, Stretch
 from jldvideo.media.pairing.track import Track
 from jldvideo.media.picture.source import Source
+from jldvideo.media.relation.relate import Match
+from jldvideo.options import Matching
 from jldvideo.results import Alignment
 
 _UNMATCHED_S, _UNMATCHED_SHARE = 0.5, 0.01
@@ -15,9 +22,55 @@ _SAME_SIDES = 0.7
 _SAME_MOTION = 0.3
 _MOVING = 0.01
 _LISTED = 8
+_CLEARLY, _STIRRING, _UNRELATED = np.log(2), 1e-3, np.log(0.3)
 
 
-def foreign_frames(reference: Track, distorted: Track, pairing: Pairing) -> tuple[np.ndarray, int]:
+def check_pairing(match: Match, paired: Paired, matching: Matching) -> tuple[Pairing, Alignment, list[str]]:
+    """The true pairing of what was read, its slips, and notes on it. Raises where there is none to score."""
+    tracks = paired.reference, paired.distorted
+    if matching.align == "none":
+        pairing, notes = by_index(*tracks), ["Frames were paired by index, unchecked, as --align none asks."]
+    else:
+        pairing = align(*tracks, match.trust_times)
+        notes = _check_content(match.names, *tracks, pairing)
+    alignment, slips = _check_lengths(match.names, *tracks, pairing, matching.overlap)
+    for side, track in zip(("reference", "encode"), tracks, strict=True):
+        if len(track.sizes) > 1:
+            notes.append(f"The {side} changes size in mid-stream; each frame was scaled to the display.")
+    return pairing, alignment, slips + notes
+
+
+def check_stretches(match: Match, paired: Paired, stretches: Sequence[Stretch], matching: Matching) -> None:
+    """Stretches stand for their title only where they are plainly in step. A whole pass finds what else there is."""
+    first, stop = stretches[0]
+    if stretches[1:]:
+        if matching.align != "none":
+            _check_timestamps(paired.reference, paired.distorted, stop - first)
+        return
+    count = len(paired.reference)
+    if count and len(paired.distorted) == count and stop in (first + count, TO_THE_END):
+        with suppress(JldError):
+            pairing, _, notes = check_pairing(match, paired, Matching())
+            if not notes and np.array_equal(pairing.reference_of + first, paired.met):
+                return
+    raise NeedsWholePass(f"the frames from {first} on are not in step")
+
+
+def _check_timestamps(reference: Track, distorted: Track, length: int) -> None:
+    """Check that the pictures of each stretch of `length` frames agree with its timestamps."""
+    time_map = TimeMap.by_time(reference, distorted)
+    stretch_of = np.rint(time_map.distorted / distorted.frame_s) // length
+    for frames in np.split(np.arange(len(distorted)), np.flatnonzero(np.diff(stretch_of)) + 1):
+        shown = time_map.shown(frames, 0)
+        found = costs(reference, distorted, frames, shown[:, None] + np.arange(-MARGIN, MARGIN + 1)).mean(0)
+        ours, theirs = distorted.signatures(frames), reference.signatures(shown)
+        motion = theirs.var(0).mean()
+        strays = motion > _STIRRING and (ours - theirs).var(0).mean() > motion
+        if strays or found[MARGIN] > min(found.min() + _CLEARLY, _UNRELATED):
+            raise NeedsWholePass(f"the pictures at {time_map.distorted[frames[0]]:.2f} s do not confirm the timestamps")
+
+
+def _foreign_frames(reference: Track, distorted: Track, pairing: Pairing) -> tuple[np.ndarray, int]:
     """The encoded frames that show something else than their pair, and how many pairs show anything at all."""
     matched, foreign, telling = pairing.matched, [], 0
     for frames in np.array_split(matched, -(-len(matched) // CHUNK)):
@@ -41,8 +94,8 @@ def _correlation(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.n
     return np.einsum("ij,ij->i", ours, theirs) / ours.shape[1] / np.sqrt(powers.prod(0) + 1e-12), powers
 
 
-def check_content(names: tuple[str, str], reference: Track, distorted: Track, pairing: Pairing) -> list[str]:
-    foreign, telling = foreign_frames(reference, distorted, pairing) if len(pairing.matched) else (np.zeros(1), 0)
+def _check_content(names: tuple[str, str], reference: Track, distorted: Track, pairing: Pairing) -> list[str]:
+    foreign, telling = _foreign_frames(reference, distorted, pairing) if len(pairing.matched) else (np.zeros(1), 0)
     if len(foreign) > telling / 2:
         raise JldError(
             f"{names[1]}: does not show the same content as {names[0]}, or starts more than 5 s apart from it. "
@@ -57,7 +110,7 @@ def check_content(names: tuple[str, str], reference: Track, distorted: Track, pa
 
 
 def check_indexes(reference: Source, distorted: Source) -> None:
-    """Refuse at once what `check_lengths` would refuse after reading both files."""
+    """Refuse at once what `check_pairing` would refuse after reading both files."""
     ours, theirs = distorted.info, reference.info
     if not (ours.indexed_frames and theirs.indexed_frames and ours.duration_s and theirs.duration_s):
         return
@@ -72,7 +125,7 @@ def check_indexes(reference: Source, distorted: Source) -> None:
         )
 
 
-def check_lengths(
+def _check_lengths(
     names: tuple[str, str], reference: Track, distorted: Track, pairing: Pairing, overlap: bool
 ) -> tuple[Alignment, list[str]]:
     shown = pairing.reference_of[pairing.matched]

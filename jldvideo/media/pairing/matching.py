@@ -24,7 +24,7 @@ _EDGE_PRICE = 1.2  # For a start, or an end, that does not line up.
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeMap:
     """A hypothesis of how the two files' frames relate. A shift is a whole number of `step`s."""
 
     reference: np.ndarray
@@ -35,12 +35,12 @@ class Clock:
     reach: int  # Steps in SEARCH_S.
 
     @classmethod
-    def by_index(cls, reference: Track, distorted: Track) -> "Clock":
+    def by_index(cls, reference: Track, distorted: Track) -> "TimeMap":
         reach = min(round(SEARCH_S / reference.frame_s), 1500)
         return cls(np.arange(len(reference)), np.arange(len(distorted)), 1, 1, 1, max(reach, 30))
 
     @classmethod
-    def by_time(cls, reference: Track, distorted: Track) -> "Clock":
+    def by_time(cls, reference: Track, distorted: Track) -> "TimeMap":
         # A rate conversion picks frames by a phase finer than one frame.
         steps = 10
         reach = cls.by_index(reference, distorted).reach * steps
@@ -81,23 +81,23 @@ def costs(reference: Track, distorted: Track, frames: np.ndarray, candidates: np
     return np.where(inside == candidates, found, np.minimum(found, np.log(_UNRELATED)))
 
 
-def cheapest_path(reference: Track, distorted: Track, clock: Clock) -> tuple[list[Run], float]:
+def cheapest_path(reference: Track, distorted: Track, time_map: TimeMap) -> tuple[list[Run], float]:
     """Runs of constant shift, and their total price."""
     count = len(distorted)
-    shifts = np.arange(-clock.reach, clock.reach + 1)
-    nearest_first = 1e-6 * np.abs(shifts) / clock.reach
+    shifts = np.arange(-time_map.reach, time_map.reach + 1)
+    nearest_first = 1e-6 * np.abs(shifts) / time_map.reach
     totals = np.where(shifts == 0, 0, _EDGE_PRICE) + nearest_first
     entered = np.zeros(len(shifts), int)
     leaders = np.zeros((count, 2), int)  # After each frame: the best shift, and where its run began.
-    best = clock.reach
+    best = time_map.reach
     for frames in np.array_split(np.arange(count), -(-count // CHUNK)):
-        if frames[0] - entered[best] >= 2 * CHUNK and best != clock.reach:
+        if frames[0] - entered[best] >= 2 * CHUNK and best != time_map.reach:
             # Follow a settled shift, so that slips may add up to more than the search's reach.
-            moved = np.arange(len(shifts)) + best - clock.reach
+            moved = np.arange(len(shifts)) + best - time_map.reach
             kept = moved.clip(0, len(shifts) - 1)
             totals, entered = np.where(kept == moved, totals[kept], np.inf), entered[kept]
-            shifts, best = shifts + best - clock.reach, clock.reach
-        found = costs(reference, distorted, frames, clock.shown(frames[:, None], shifts))
+            shifts, best = shifts + best - time_map.reach, time_map.reach
+        found = costs(reference, distorted, frames, time_map.shown(frames[:, None], shifts))
         votes = (found - found.min(1, keepdims=True) - _DOUBT).clip(0, _STRONGEST_VOTE)
         for frame, vote in zip(frames, votes, strict=True):
             by_slip = nearest_first + (totals[best] + SLIP_PRICE)
@@ -105,9 +105,9 @@ def cheapest_path(reference: Track, distorted: Track, clock: Clock) -> tuple[lis
             totals = np.minimum(totals, by_slip) + vote
             best = int(totals.argmin())
             leaders[frame] = shifts[best], entered[best]
-    last = clock.shown(np.array(count - 1), shifts)
-    spare = clock.reference[-1] - clock.reference[last.clip(0, len(reference) - 1)]
-    totals += _EDGE_PRICE * ((last == len(reference)) | (spare >= clock.distorted_interval * 0.9))
+    last = time_map.shown(np.array(count - 1), shifts)
+    spare = time_map.reference[-1] - time_map.reference[last.clip(0, len(reference) - 1)]
+    totals += _EDGE_PRICE * ((last == len(reference)) | (spare >= time_map.distorted_interval * 0.9))
     best = int(totals.argmin())
     runs = [Run(int(entered[best]), count, int(shifts[best]))]
     while runs[-1].start:

@@ -9,6 +9,7 @@ import numpy as np
 from jldvideo.media.pairing.align import UNMATCHED, Pairing
 from jldvideo.media.pairing.matching import LEAN
 from jldvideo.media.pairing.reader import Reader, Seen
+from jldvideo.media.pairing.track import Track
 
 _JITTER_S = 0.0015  # Matroska rounds times to milliseconds.
 
@@ -20,24 +21,33 @@ class Pair:
     duration: float  # Against the encode's usual frame.
 
 
-class Follower:
-    """Walks an encode beside the reference: by a known pairing, or else by timestamps or by order."""
+@dataclass(frozen=True)
+class Paired:
+    """What was kept of two files' frames, and the reference frame that each of the encode's met."""
 
-    def __init__(self, reader: Reader, reference_frame_s: float, rule: Pairing | bool, steady: bool) -> None:
+    reference: Track
+    distorted: Track
+    met: np.ndarray
+
+
+class Pairer:
+    """Walks an encode beside the reference, on the scanning thread: by a known pairing, timestamps or order."""
+
+    def __init__(self, reference: Track, reader: Reader, rule: Pairing | bool, steady: bool) -> None:
         """`rule` is True for timestamps and False for order. `steady` frames all last equally long."""
         self._reader = reader
         self._rule = rule
         self._steady = steady
         self._frame_s = reader.track.frame_s
-        self._reference_frame_s = reference_frame_s
-        self._lean_s = LEAN * min(reference_frame_s, self._frame_s)
-        self._used = array("q")
+        self._reference = reference
+        self._lean_s = LEAN * min(reference.frame_s, self._frame_s)
+        self._met = array("q")
         self._longest = 0.0
         self._next = reader.take()
 
     def pairs(self, reference: Seen, following: Seen | None) -> Iterator[Pair]:
         """The encode's frames that belong with this frame of the reference."""
-        until_s = following.picture.time_s if following else reference.picture.time_s + self._reference_frame_s
+        until_s = following.picture.time_s if following else reference.picture.time_s + self._reference.frame_s
         while (current := self._next) is not None:
             index = current.picture.index
             if isinstance(self._rule, Pairing):
@@ -50,7 +60,7 @@ class Follower:
             if wanted > reference.picture.index:
                 return
             self._next = self._reader.take()
-            self._used.append(wanted)
+            self._met.append(wanted)
             if wanted != UNMATCHED:
                 yield Pair(reference, current, self._duration(current))
 
@@ -65,9 +75,9 @@ class Follower:
         self._longest = max(self._longest, duration)
         return duration
 
-    def finish(self) -> np.ndarray:
-        """Read the encode to its end. Returns the reference frame that each of its frames met."""
+    def finish(self) -> Paired:
+        """Read the encode to its end."""
         while self._next is not None:
-            self._used.append(UNMATCHED)
+            self._met.append(UNMATCHED)
             self._next = self._reader.take()
-        return np.array(self._used)
+        return Paired(self._reference, self._reader.track, np.array(self._met))

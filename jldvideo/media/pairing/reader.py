@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
@@ -21,11 +21,15 @@ class Seen:
 
 
 class Reader:
-    def __init__(self, pictures: Generator[Picture], size: tuple[int, int], rate: float) -> None:
+    """Owns the thread that decodes one file and writes its track. One other thread takes the frames."""
+
+    def __init__(self, pictures: Callable[..., Generator[Picture]], size: tuple[int, int], rate: float) -> None:
+        """`pictures` is called as `View.pictures` is."""
         self.track = Track(rate)
+        stream = pictures(on_packet=self.track.add_packet)
         self._queue: queue.Queue[Seen | Exception | None] = queue.Queue(_AHEAD)
         self._closed = False
-        self._thread = threading.Thread(target=self._read, args=(pictures, Thumbnailer(size)), daemon=True)
+        self._thread = threading.Thread(target=self._read, args=(stream, Thumbnailer(size)), daemon=True)
         self._thread.start()
 
     def _read(self, pictures: Generator[Picture], thumbnailer: Thumbnailer) -> None:

@@ -5,17 +5,14 @@ from contextlib import closing
 
 import numpy as np
 
-from jldvideo.media.pairing.matching import Clock, costs
-from jldvideo.media.pairing.track import Track
+from jldvideo.media.picture.source import OnPacket
 from jldvideo.media.picture.view import Picture, View
 from jldvideo.media.read.file import FileSource
 from jldvideo.media.relation.relate import Match
 
 Stretch = tuple[int, int]  # The first frame, and the one past the last.
+TO_THE_END = 2**40
 MARGIN = 2  # Reference frames on each side of a stretch, against which a slip would show.
-_CLEARLY = np.log(2)
-_MOVING = 1e-3
-_UNRELATED = np.log(0.3)
 
 
 class NeedsWholePass(Exception):
@@ -33,13 +30,13 @@ def check_seekable(match: Match) -> None:
         raise NeedsWholePass("the files' lengths differ")
 
 
-def pictures_in(view: View, stretches: Sequence[Stretch]) -> Generator[Picture]:
+def pictures_in(view: View, stretches: Sequence[Stretch], on_packet: OnPacket) -> Generator[Picture]:
     """Frames are numbered by their times, which is right only at a steady rate; so that is checked."""
     source = view.source
     assert isinstance(source, FileSource)
     with source.location.open() as container:
         for first, stop in stretches:
-            with closing(source.frames_of(container, max(first - 0.5, 0) / view.rate)) as frames:
+            with closing(source.frames_of(container, max(first - 0.5, 0) / view.rate, on_packet)) as frames:
                 for picture in view.pictures_of(frames, first):
                     if abs(picture.time_s * view.rate - picture.index) > 0.3:
                         raise NeedsWholePass(f"{source.name} has no steady frame rate")
@@ -58,17 +55,3 @@ def around(stretches: Sequence[Stretch], match: Match) -> list[Stretch]:
             start = merged.pop()[0]
         merged.append((start, end))
     return merged
-
-
-def confirm(reference: Track, distorted: Track, length: int) -> None:
-    """Check that the pictures of each stretch of `length` frames agree with its timestamps."""
-    clock = Clock.by_time(reference, distorted)
-    stretch_of = np.rint(clock.distorted / distorted.frame_s) // length
-    for frames in np.split(np.arange(len(distorted)), np.flatnonzero(np.diff(stretch_of)) + 1):
-        shown = clock.shown(frames, 0)
-        found = costs(reference, distorted, frames, shown[:, None] + np.arange(-MARGIN, MARGIN + 1)).mean(0)
-        ours, theirs = distorted.signatures(frames), reference.signatures(shown)
-        motion = theirs.var(0).mean()
-        strays = motion > _MOVING and (ours - theirs).var(0).mean() > motion
-        if strays or found[MARGIN] > min(found.min() + _CLEARLY, _UNRELATED):
-            raise NeedsWholePass(f"the pictures at {clock.distorted[frames[0]]:.2f} s do not confirm the timestamps")

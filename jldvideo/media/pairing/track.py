@@ -6,17 +6,21 @@ from array import array
 
 import numpy as np
 
+from jldvideo.errors import temporary_space
+
 _IN_MEMORY_BYTES = 2**21  # The rest goes to a temporary file, so memory does not grow with length.
 _LOWEST, _RANGE = -0.25, 1.5  # Room for values past black and white.
 FLAT = 2 / 255  # A picture with less contrast than this says nothing about its place.
 
 
 class Track:
+    """A reader's thread writes it; others read it once that has ended."""
+
     def __init__(self, rate: float) -> None:
         self.frame_s = 1 / rate
         self._times = array("d")
         self.sizes: set[tuple[int, ...]] = set()
-        self._cells = 0
+        self._cells = self._coded_bytes = 0
         self._store = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._store.close)
 
@@ -26,8 +30,17 @@ class Track:
     def append(self, time_s: float, signature: np.ndarray) -> None:
         self._times.append(time_s)
         self._cells = signature.size
-        self._store.seek(0, 2)
-        self._store.write(((signature - _LOWEST) * (65535 / _RANGE)).clip(0, 65535).astype(np.uint16).tobytes())
+        with temporary_space():
+            self._store.seek(0, 2)
+            self._store.write(((signature - _LOWEST) * (65535 / _RANGE)).clip(0, 65535).astype(np.uint16).tobytes())
+            self._store.flush()
+
+    def add_packet(self, size_bytes: int) -> None:
+        self._coded_bytes += size_bytes
+
+    @property
+    def bitrate_kbps(self) -> float:
+        return self._coded_bytes / 125 / self.duration_s
 
     @property
     def times(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What every input offers, be it a file, a pipe or frames in memory."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
@@ -8,11 +8,13 @@ from typing import Protocol
 
 import av
 
+from jldvideo.errors import JldError
 from jldvideo.media.picture.color import Color
 from jldvideo.options import Overrides
 
 DEFAULT_RATE = Fraction(25)
 Timed = tuple[float, av.VideoFrame]  # Seconds from the first frame.
+OnPacket = Callable[[int], None] | None  # Takes the size of each coded packet of the video.
 Filter = tuple[str, str]  # An FFmpeg filter and its arguments.
 
 
@@ -30,7 +32,8 @@ class StreamInfo:
     scan: str = "progressive"
     has_alpha: bool = False
     codec: str = "raw"
-    indexed_frames: int | None = None  # Where the file lists every frame.
+    indexed_frames: int | None = None  # Where the file lists every frame,
+    indexed_kbps: float | None = None  # and so its bitrate.
 
 
 class Source(Protocol):
@@ -38,12 +41,11 @@ class Source(Protocol):
     info: StreamInfo
     overrides: Overrides
     first_frame: av.VideoFrame
-    bitrate_kbps: float | None  # Of the video alone; for most files, known once they have been read through.
 
     @property
     def rereadable(self) -> bool: ...
 
-    def frames(self, start_s: float = 0.0) -> Generator[Timed]:
+    def frames(self, start_s: float = 0.0, on_packet: OnPacket = None) -> Generator[Timed]:
         """Planar frames in display order, from the first one at or after `start_s`."""
 
 
@@ -66,9 +68,12 @@ def _planar_format(name: str) -> str:
     return f"yuv{sampling}p{f'{depth}le' if depth in (10, 12) else suffix}"
 
 
-def planar(frame: av.VideoFrame) -> av.VideoFrame:
+def planar(name: str, frame: av.VideoFrame) -> av.VideoFrame:
     """The frame with one plane for each component, and its values unchanged."""
     target = _planar_format(frame.format.name)
     if target == frame.format.name:
         return frame
-    return frame.reformat(format=target, src_color_range=frame.color_range, dst_color_range=frame.color_range)
+    try:
+        return frame.reformat(format=target, src_color_range=frame.color_range, dst_color_range=frame.color_range)
+    except av.FFmpegError as error:
+        raise JldError(f"{name}: FFmpeg cannot convert its pixel format, {frame.format.name}") from error

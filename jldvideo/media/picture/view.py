@@ -12,7 +12,7 @@ import numpy as np
 from jldvideo.errors import JldError
 from jldvideo.media.picture.color import RED_AND_BLUE, Color, customary, tagged
 from jldvideo.media.picture.filters import MICROSECOND, Chain, shape_of
-from jldvideo.media.picture.source import Filter, Source, Timed
+from jldvideo.media.picture.source import Filter, OnPacket, Source, Timed
 from jldvideo.options import check_size
 from jldvideo.results import Box
 
@@ -61,9 +61,9 @@ class View:
         turned = any(name == "transpose" for name, _ in info.upright)
         return (width, height / float(info.pixel_aspect)) if turned else (width * float(info.pixel_aspect), height)
 
-    def pictures(self, start_s: float = 0.0, first_index: int = 0) -> Generator[Picture]:
-        with closing(self.source.frames(start_s)) as frames:
-            yield from self.pictures_of(frames, first_index)
+    def pictures(self, start_s: float = 0.0, on_packet: OnPacket = None) -> Generator[Picture]:
+        with closing(self.source.frames(start_s, on_packet)) as frames:
+            yield from self.pictures_of(frames)
 
     def first_picture(self) -> Picture:
         return next(self.pictures_of([(0.0, self.source.first_frame)]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from jldvideo.errors import JldError
 from jldvideo.media.picture.color import tagged
-from jldvideo.media.picture.source import DEFAULT_RATE, StreamInfo, Timed, planar
+from jldvideo.media.picture.source import DEFAULT_RATE, OnPacket, StreamInfo, Timed, planar
 from jldvideo.options import Overrides, check_size, parse_ratio
 
 _CHANNELS = (1, 3, 4)
@@ -17,7 +17,6 @@ _CHANNELS = (1, 3, 4)
 
 class ArraySource:
     rereadable = True
-    bitrate_kbps: float | None = None
 
     def __init__(self, name: str, data: Any, overrides: Overrides) -> None:
         self.name = name
@@ -45,7 +44,7 @@ class ArraySource:
             has_alpha=_channels_last(name, _as_numpy(self._items[0])).shape[2] == 4,
         )
 
-    def frames(self, start_s: float = 0.0) -> Generator[Timed]:
+    def frames(self, start_s: float = 0.0, on_packet: OnPacket = None) -> Generator[Timed]:
         for index in range(len(self._items)):
             if (time_s := float(index / self.info.rate)) >= start_s:
                 yield time_s, self._frame(index)
@@ -62,7 +61,7 @@ class ArraySource:
         elif pixels.dtype not in (np.uint8, np.uint16):
             raise JldError(f"{name}: values are {pixels.dtype}; use uint8, uint16, or floats in 0..1")
         rgb = np.ascontiguousarray(np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3)))
-        return planar(av.VideoFrame.from_ndarray(rgb, "rgb24" if rgb.dtype == np.uint8 else "rgb48le"))
+        return planar(name, av.VideoFrame.from_ndarray(rgb, "rgb24" if rgb.dtype == np.uint8 else "rgb48le"))
 
 
 def _is_one_picture(data: Any) -> bool:

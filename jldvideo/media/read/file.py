@@ -10,7 +10,7 @@ from av.container import InputContainer
 
 from jldvideo.cores import cores
 from jldvideo.errors import JldError
-from jldvideo.media.picture.source import Timed, planar
+from jldvideo.media.picture.source import OnPacket, Timed, planar
 from jldvideo.media.read.integrity import CorruptPacket, PacketAudit, check_index, damaged
 from jldvideo.media.read.location import DECODER_LIMITS, Location
 from jldvideo.media.read.raw import check_layout
@@ -39,15 +39,13 @@ class FileSource:
             if not self.location.pipe:
                 check_index(name, container, stream, self.location.size_bytes)
             opening = self._opening(container, stream)
-            self.first_frame = self._planar(opening[0])
+            self.first_frame = planar(name, opening[0])
             self.info = describe(name, stream, opening, self.overrides)
             self.start_s = opening[0].time or 0.0
             self._first_pts = opening[0].best_effort_timestamp
             # AVI has no times of its own, and those guessed for its reordered frames are wrong.
             guessed = container.format.name == "avi" and stream.codec_context.has_b_frames
             self._own_clock = self.info.timed and not (self.overrides.rate or guessed or self._first_pts is None)
-            indexed = self.info.indexed_frames and self._own_clock and not self.info.still
-            self.bitrate_kbps = stream.bit_rate / 1000 if indexed and stream.bit_rate else None
         if self.info.duration_s is None and not self.location.pipe:
             self.info = replace(self.info, duration_s=float(self._count_packets() / self.info.rate))
 
@@ -82,21 +80,15 @@ class FileSource:
         check_size(self.name, opening[0].width, opening[0].height)
         return opening
 
-    def _planar(self, frame: av.VideoFrame) -> av.VideoFrame:
-        try:
-            return planar(frame)
-        except av.FFmpegError as error:
-            raise JldError(f"{self.name}: FFmpeg cannot convert its pixel format, {frame.format.name}") from error
-
     def _count_packets(self) -> int:
         with self.location.open() as container:
             return sum(bool(packet.size) for packet in container.demux(main_stream(self.name, container)))
 
-    def frames(self, start_s: float = 0.0) -> Generator[Timed]:
+    def frames(self, start_s: float = 0.0, on_packet: OnPacket = None) -> Generator[Timed]:
         with self.location.open() as container:
-            yield from self.frames_of(container, start_s)
+            yield from self.frames_of(container, start_s, on_packet)
 
-    def frames_of(self, container: InputContainer, start_s: float) -> Generator[Timed]:
+    def frames_of(self, container: InputContainer, start_s: float, on_packet: OnPacket = None) -> Generator[Timed]:
         """As `frames`, on a container that the caller keeps open between seeks."""
         stream = main_stream(self.name, container)
         if not stream.codec_context.is_open:
@@ -107,7 +99,7 @@ class FileSource:
         clock = _Clock(frame_s, spliced=container.format.name in ("mpegts", "mpeg", "hls"))
         try:
             packets = self._seek(container, stream, start_s) if sought else container.demux()
-            with closing(self._decode(packets, stream, audit)) as decoded:
+            with closing(self._decode(packets, stream, audit, on_packet)) as decoded:
                 for frame in decoded:
                     stated_s = self._seconds(stream, frame.best_effort_timestamp)
                     if sought and (stated_s is None or stated_s < start_s):
@@ -118,22 +110,22 @@ class FileSource:
                     if audit.skipped_bytes and before_s is not None and time_s - before_s > 1.5 * frame_s:
                         raise damaged(self.name, before_s, "frames are lost in a corrupt stretch")
                     if time_s >= start_s:
-                        yield time_s, planar(frame)
+                        yield time_s, planar(self.name, frame)
         except av.FFmpegError as error:
             raise damaged(self.name, clock.last_s or start_s, f"it cannot be decoded ({error.strerror})") from error
         except CorruptPacket as error:
             raise damaged(self.name, clock.last_s or start_s, "a frame is cut short or corrupt") from error
         if cause := audit.shortfall(self.location.head, self.location.size_bytes, frame_s):
             raise damaged(self.name, clock.last_s or start_s, cause)
-        if not sought and not self.info.still:
-            self.bitrate_kbps = audit.video_bytes / 125 / ((clock.last_s or 0) + frame_s)
 
     def _decode(
-        self, packets: Iterator[av.Packet], stream: av.VideoStream, audit: PacketAudit
+        self, packets: Iterator[av.Packet], stream: av.VideoStream, audit: PacketAudit, on_packet: OnPacket
     ) -> Generator[av.VideoFrame]:
         for packet in packets:
             audit.see(packet)
             if packet.stream is stream:
+                if on_packet:
+                    on_packet(packet.size)
                 yield from stream.decode(packet)
 
     def _seconds(self, stream: av.VideoStream, pts: int | None) -> float | None:

@@ -49,13 +49,11 @@ class PacketAudit:
         self._end_byte = 0
         self._end_s = 0.0
         self._flagged = 0  # Video packets since a corrupt one.
-        self.video_bytes = 0
         self.skipped_bytes = False  # Matroska resumes at the next cluster after damage.
 
     def see(self, packet: av.Packet) -> None:
         if packet.stream is self._stream:
             self._check_flag(packet)
-            self.video_bytes += packet.size
         if packet.pos is not None and packet.size:
             if "matroska" in self._format and self._end_byte:
                 self.skipped_bytes |= packet.pos - self._end_byte > _MATROSKA_OVERHEAD_BYTES

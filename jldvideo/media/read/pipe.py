@@ -5,6 +5,8 @@ import shutil
 import tempfile
 import weakref
 
+from jldvideo.errors import temporary_space
+
 MAX_KEPT_BYTES = 8 * 2**30
 
 
@@ -35,7 +37,9 @@ class Pipe:
             data = os.read(self._descriptor, count)
             self.size += len(data)
             if self.complete:
-                self._copy.write(data)
+                with temporary_space():
+                    self._copy.write(data)
+                    self._copy.flush()
             else:
                 self._copy.truncate(0)
         self._position += len(data)

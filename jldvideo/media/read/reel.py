@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from jldvideo.media.picture.source import Timed
+from jldvideo.media.picture.source import OnPacket, Timed
 from jldvideo.media.read.file import FileSource
 
 
@@ -15,7 +15,6 @@ class Reel:
     """Each stretch is one keyframe interval, so a probe spends its bits as the whole encode would."""
 
     rereadable = True
-    bitrate_kbps: float | None = None
 
     def __init__(self, source: FileSource, stretches: int, stretch_s: float, seed: int) -> None:
         self._source = source
@@ -27,7 +26,7 @@ class Reel:
         with closing(self.frames()) as frames:
             self.first_frame = next(frames)[1]
 
-    def frames(self, start_s: float = 0.0) -> Generator[Timed]:
+    def frames(self, start_s: float = 0.0, on_packet: OnPacket = None) -> Generator[Timed]:
         played_s = 0.0
         with self._source.location.open() as container:
             for from_s in self._starts_s.tolist():

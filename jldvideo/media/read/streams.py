@@ -104,7 +104,7 @@ def describe(name: str, stream: av.VideoStream, opening: list[av.VideoFrame], ov
         height=height,
         pixel_aspect=aspect,
         upright=upright,
-        color=tagged(planar(first), overrides),
+        color=tagged(planar(name, first), overrides),
         rate=rate,
         timed=bool(overrides.rate) or not (_holds_pictures(container) or first.pts is None),
         duration_s=duration_s,
@@ -113,6 +113,9 @@ def describe(name: str, stream: av.VideoStream, opening: list[av.VideoFrame], ov
         has_alpha=any(component.is_alpha for component in first.format.components),
         codec=stream.codec_context.codec.canonical_name,
         indexed_frames=_indexed_frames(stream),
+        indexed_kbps=stream.codec_context.bit_rate / 1000
+        if _indexed_frames(stream) and stream.codec_context.bit_rate and not overrides.rate
+        else None,
     )
 
 

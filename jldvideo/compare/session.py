@@ -1,0 +1,159 @@
+"""Scoring encodes of one reference: pass after pass, until each one's pairing is confirmed and its interval is met.
+
+One pass is the rule. The first pairs by timestamps and samples enough for usual footage; a second follows only
+if the pictures contradict that pairing, or the interval comes out too wide.
+"""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import numpy as np
+
+from jldvideo.compare.comparison import Comparison
+from jldvideo.compare.layout import Layout
+from jldvideo.compare.result import result_of
+from jldvideo.compare.scan import Failure, Feed, scan
+from jldvideo.compare.tiles import TileSampler
+from jldvideo.compare.vmaf import Vmaf
+from jldvideo.errors import JldError, MachineError, SetupError
+from jldvideo.lenses.lens import Lens
+from jldvideo.lenses.store import NON_COMMERCIAL, find_lens
+from jldvideo.lenses.variants import variant_for
+from jldvideo.media.pairing.check import check_pairing, check_stretches
+from jldvideo.media.pairing.pairs import Paired
+from jldvideo.media.pairing.stretches import NeedsWholePass, Stretch, around
+from jldvideo.media.relation.relate import Match
+from jldvideo.options import Options
+from jldvideo.progress import OnProgress, Progress, ignore
+from jldvideo.results import Result
+from jldvideo.sampling.estimate import estimate, larger_plan
+from jldvideo.scoring.batching import Batcher
+
+PAPER_CLIPS, PAPER_FRAMES = 8, 16
+_LARGE_STILL_PIXELS = 2048 * 1200
+
+
+class Session:
+    """A lens laid over one display size, with the threads that score through it. One thread calls it."""
+
+    def __init__(
+        self, match: Match, options: Options, on_progress: OnProgress = ignore, lens: Lens | None = None
+    ) -> None:
+        """`lens` stands in for the one that the options name, on a machine that lacks its file."""
+        self._options, self._on_progress, model = options, on_progress, options.model
+        self._lens, self._lens_name = find_lens(model.lens, model.variant, lens)
+        self._notes = [NON_COMMERCIAL] if self._lens.origin.family == "videomae" else []
+        variant = variant_for(self._lens, model.variant, still=match.still)
+        if not model.variant and variant.name == "full" and match.size[0] * match.size[1] > _LARGE_STILL_PIXELS:
+            variant = variant_for(self._lens, "pyramid", still=True)
+            self._notes.append("Pictures this large are scored as `pyramid`; --variant full takes minutes on a CPU.")
+        self.layout = Layout(match.names[0], match.size, self._lens, variant)
+        self.batcher = Batcher(self._lens, variant, model, match.still)
+        self.close = self.batcher.close
+
+    def begin(self, match: Match) -> Comparison:
+        sampling = self._options.sampling
+        # From the reference's header, so that encodes of one reference share their tiles.
+        frames = match.reference.expected_frames
+        frames = frames and max(1, round(frames * match.distorted.rate / match.reference.rate))
+        if frames and self._options.matching.overlap:
+            frames = min(frames, match.distorted.expected_frames or frames)
+        plan = self.layout.plan(frames, sampling.goal, sampling.seed)
+        return Comparison(match, plan.everything() if sampling.exhaustive or match.still else plan, tuple(self._notes))
+
+    def complete(self, comparisons: Sequence[Comparison | JldError]) -> list[Comparison | JldError]:
+        """Read whole titles until each comparison has its estimate, or has failed."""
+        outcomes, stage = dict(enumerate(comparisons)), "Scoring"
+        while waiting := {n: c for n, c in outcomes.items() if isinstance(c, Comparison) and not c.estimate}:
+            for number, passed in zip(waiting, self.run_pass(list(waiting.values()), stage), strict=True):
+                outcomes[number] = self.settle(passed) if isinstance(passed, Comparison) else JldError(str(passed))
+            stage = "Scoring again"
+        return list(outcomes.values())
+
+    def run_pass(
+        self, comparisons: Sequence[Comparison], stage: str, stretches: Sequence[Stretch] = ()
+    ) -> list[Comparison | Failure]:
+        """Read the files once, or only `stretches` of the encodes; score tiles on the way; and check the pairing."""
+        match, baselines = comparisons[0].match, self._options.baselines
+        read = (around(stretches, match) if stretches[1:] else stretches, stretches) if stretches else None
+        total = sum(stop - first for first, stop in read[0]) if read and read[1][1:] else None
+
+        def on_frame(done: int) -> None:
+            self.batcher.send()
+            self._on_progress(Progress(stage, done, total or match.reference.expected_frames))
+
+        with ExitStack() as stack:
+            samplers = [self._sampler(each) for each in comparisons]
+            vmafs = [
+                stack.enter_context(closing(Vmaf(c.match, baselines))) if baselines.wanted and not c.baselines else None
+                for c in comparisons
+            ]
+            by_time = self._options.matching.align != "none"
+            feeds = [
+                Feed(c.match, c.pairing or (by_time and c.match.trust_times), [each.add for each in both if each])
+                for c, *both in zip(comparisons, samplers, vmafs, strict=True)
+            ]
+            try:
+                scanned = scan(feeds, on_frame, read)
+            except NeedsWholePass as reason:
+                return [reason] * len(feeds)
+            return [self._passed(*each, stretches) for each in zip(comparisons, scanned, samplers, vmafs, strict=True)]
+
+    def _sampler(self, comparison: Comparison) -> TileSampler | None:
+        if not self._options.sampling.paper_protocol:
+            return TileSampler(self.layout, self.batcher, comparison.plan)
+        if comparison.pairing is None:
+            return None  # The clips' places depend on the number of pairs.
+        frames = comparison.pairing.matched
+        if len(frames) > PAPER_CLIPS * PAPER_FRAMES:
+            clips = np.linspace(0, len(frames) - PAPER_FRAMES, PAPER_CLIPS).round().astype(int)
+            frames = frames[clips[:, None] + np.arange(PAPER_FRAMES)]
+        return TileSampler(self.layout, self.batcher, comparison.plan, set(frames.ravel().tolist()))
+
+    def _passed(
+        self,
+        comparison: Comparison,
+        paired: Paired | Failure,
+        sampler: TileSampler | None,
+        vmaf: Vmaf | None,
+        stretches: Sequence[Stretch],
+    ) -> Comparison | Failure:
+        if not isinstance(paired, Paired):
+            return paired
+        comparison, matching = replace(comparison, passes=comparison.passes + 1), self._options.matching
+        try:
+            if stretches:
+                check_stretches(comparison.match, paired, stretches, matching)
+            elif not comparison.pairing:
+                pairing, alignment, notes = check_pairing(comparison.match, paired, matching)
+                comparison = replace(
+                    comparison, pairing=pairing, alignment=alignment, notes=(*comparison.notes, *notes)
+                )
+                comparison = replace(comparison, bitrate_kbps=paired.distorted.bitrate_kbps)
+                if not np.array_equal(pairing.reference_of, paired.met):
+                    return comparison
+            tally = sampler.finish() if sampler else None
+            return replace(comparison, tally=tally, baselines=vmaf.finish() if vmaf else comparison.baselines)
+        except (SetupError, MachineError):
+            raise
+        except (JldError, NeedsWholePass) as error:
+            return error
+
+    def settle(self, comparison: Comparison) -> Comparison | JldError:
+        """With its estimate, if that is narrow enough; or else with the plan for another pass."""
+        match, tally, goal = comparison.match, comparison.tally, self._options.sampling.goal
+        if tally is None:
+            again = f"needs a second pass ({' '.join(comparison.notes)}), but a pipe was too long to keep"
+            return comparison if match.rereadable else JldError(f"{match.names[1]}: {again}. Score it from a file")
+        found = estimate(tally, comparison.plan, self.layout.weights)
+        if found.excess(goal) <= 1:
+            return replace(comparison, estimate=found)
+        if match.rereadable:
+            return replace(comparison, plan=larger_plan(comparison.plan, tally, found, goal))
+        note = "The interval is wider than asked, since a pipe was too long to read again."
+        return replace(comparison, estimate=found, notes=(*comparison.notes, note))
+
+    def result(self, comparison: Comparison) -> Result:
+        model = {"lens_sha256": self._lens.sha256} | self.batcher.provenance
+        return result_of(comparison, self.layout, self._lens_name, model, self._options)
