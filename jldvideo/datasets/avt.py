@@ -20,15 +20,14 @@ def read_avt(root: Path, preset: str, public_only: bool) -> Study:
     encodes = {path.name: path for path in _listed(root / f"{test}.json")}
     sources = {path.stem: path for path in _listed(root / "src_videos.json")}
     table = read_table(root / test / "mos_ci.csv", ["src", "video_name", "mos"])
-    source_of, name_of, mos_of = (table.find(name) or 0 for name in ("src", "video_name", "mos"))
     items = []
-    for source, name, mos in zip(table.texts(source_of), table.texts(name_of), table.numbers(mos_of), strict=True):
+    for source, name, mos in zip(table.texts("src"), table.texts("video_name"), table.numbers("mos"), strict=True):
         codec = Path(name).stem.rpartition("_")[2]
         if name in encodes and source in sources:
             items.append(Rated(name, mos, source, codec, str(root / sources[source]), str(root / encodes[name])))
         elif not (public_only or preset == "paper"):
             items.append(Rated(name, mos, source, codec))
-    hidden = len(table.rows) - len(items)
+    hidden = len(table.frame) - len(items)
     notes = [f"{hidden} rated encodes are of sources that are not public, and are left out."] if hidden else []
     return Study(f"AVT-VQDB-UHD-1, {preset}", items, "2160p", notes)
 

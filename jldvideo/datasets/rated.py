@@ -36,16 +36,11 @@ class Study:
 def read_study(path: Path) -> Study:
     """A manifest with `mos`; or, without `reference` and `distorted`, a table of scores that already exist."""
     table = read_table(path, ["mos"])
-
-    def column(*names: str) -> list[str]:
-        found = table.find(*names)
-        return [""] * len(table.rows) if found is None else table.texts(found)
-
-    for row, cells in enumerate(table.rows):
-        if str(cells[0]).strip(" :").casefold() in _SUMMARIES:
-            raise table.error(row, f"{cells[0]!r} looks like a summary of the other rows; remove it")
-    ratings = table.numbers(table.find("mos") or 0)
-    items = [Rated(*row) for row in zip(column(*_NAMES), ratings, column(*_SOURCES), column(*_CODECS), strict=True)]
+    for row, cell in enumerate(table.frame.iloc[:, 0]):
+        if str(cell).strip(" :").casefold() in _SUMMARIES:
+            raise table.error(row, f"{cell!r} looks like a summary of the other rows; remove it")
+    columns = table.texts(*_NAMES), table.numbers("mos"), table.texts(*_SOURCES), table.texts(*_CODECS)
+    items = [Rated(*row) for row in zip(*columns, strict=True)]
     if table.find("reference") is None or table.find("distorted") is None:
         items = [replace(item, scores=scores) for item, scores in zip(items, _scores(table), strict=True)]
     else:
@@ -60,7 +55,7 @@ def read_study(path: Path) -> Study:
 def with_scores(study: Study, path: Path) -> Study:
     """The items that a table of existing scores names, with those scores."""
     table = read_table(path, ["|".join(_NAMES)])
-    names = table.texts(table.find(*_NAMES) or 0)
+    names = table.texts(*_NAMES)
     if len(set(names)) < len(names):
         raise JldError(f"{path}: names {next(name for name in names if names.count(name) > 1)} twice")
     scores = dict(zip(names, _scores(table), strict=True))
@@ -75,10 +70,10 @@ def with_scores(study: Study, path: Path) -> Study:
 def _scores(table: Table) -> list[dict[str, float]]:
     """Every column of numbers is a metric. A stray word in one is an error, not a reason to drop it."""
     columns = {}
-    for number, name in enumerate(table.columns):
-        numeric = sum(text.strip("+-0123456789.,eE") == "" != text for text in table.texts(number))
-        if name.casefold() not in _NOT_SCORES and numeric > len(table.rows) / 2:
-            columns[name] = table.numbers(number)
+    for name in table.frame.columns:
+        numeric = sum(text.strip("+-0123456789.,eE") == "" != text for text in table.texts(name))
+        if name.casefold() not in _NOT_SCORES and numeric > len(table.frame) / 2:
+            columns[name] = table.numbers(name)
     if not columns:
         raise JldError(f"{table.path}: needs the columns reference and distorted, or columns of scores")
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

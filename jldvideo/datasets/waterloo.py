@@ -17,8 +17,9 @@ def read_waterloo(root: Path, preset: str) -> Study:
     table = read_table(root / "scores.txt", [], header=["codec", "source", "resolution", "level", "mos"])
     sources = _sources(root)
     items = []
-    columns = (table.texts(0), map(int, table.numbers(1)), table.texts(2), map(int, table.numbers(3)), table.numbers(4))
-    for row, (codec, source, resolution, level, mos) in enumerate(zip(*columns, strict=True)):
+    columns = table.texts("codec"), map(int, table.numbers("source")), table.texts("resolution")
+    rows = zip(*columns, map(int, table.numbers("level")), table.numbers("mos"), strict=True)
+    for row, (codec, source, resolution, level, mos) in enumerate(rows):
         codec, resolution = codec.upper(), resolution.lower()
         if resolution not in _SIZES or not codec.isalnum():
             raise table.error(row, f"expected a codec, a source, one of {', '.join(_SIZES)}, a level and a MOS")

@@ -1,10 +1,11 @@
 """Result tables for spreadsheets and for programs."""
 
-import csv
 import json
 import re
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from jldvideo.files import replacing
 
@@ -23,11 +24,11 @@ def _inert(value: Any) -> str:
 
 
 def write_csv(path: Path, columns: Columns) -> None:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        rows = zip(*columns.values(), strict=True)
-        writer = csv.writer(file)
-        writer.writerow(map(_inert, columns))
-        writer.writerows(map(_inert, row) for row in rows)
+    with replacing(path) as scratch:
+        cells = pd.DataFrame(
+            {_inert(name): list(map(_inert, values)) for name, values in columns.items()}, dtype=object
+        )
+        cells.to_csv(scratch, index=False, errors="replace", lineterminator="\r\n")
 
 
 def write_parquet(path: Path, columns: Columns, types: dict[str, str]) -> None:

@@ -17,7 +17,7 @@ def test_each_video_meets_the_nearest_reference(tmp_path):
     (tmp_path / "a/loop").symlink_to(tmp_path)
     (tmp_path / "linked").symlink_to(tmp_path / "a/extra")
     manifest = read_manifest(tmp_path)
-    assert manifest.table.rows == [
+    assert manifest.table.frame.to_numpy().tolist() == [
         ["a/Source.MOV", "a/x.mp4"],
         ["a/Source.MOV", "a/av1/y.WEBM"],
         ["a/extra/ref.mkv", "a/extra/ z.ts"],
@@ -28,7 +28,7 @@ def test_each_video_meets_the_nearest_reference(tmp_path):
 
 def test_references_by_another_name(tmp_path):
     folder_of(tmp_path, "a/a_master.mov", "a/source.mp4")
-    assert read_manifest(tmp_path, "*_MASTER.*").table.rows == [["a/a_master.mov", "a/source.mp4"]]
+    assert read_manifest(tmp_path, "*_MASTER.*").table.frame.to_numpy().tolist() == [["a/a_master.mov", "a/source.mp4"]]
 
 
 @pytest.mark.parametrize(

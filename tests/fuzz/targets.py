@@ -160,7 +160,7 @@ class Manifests:
         assert 0 < len(manifest.references) == len(manifest.encodes)
         if suffix != ".parquet":  # Nothing is made up: each name stands in the file.
             text = path.read_text(encoding="utf-8").replace('"', "")
-            assert all(cell.replace('"', "") in text for cell in manifest.table.texts(manifest.table.find("distorted")))
+            assert all(cell.replace('"', "") in text for cell in manifest.table.texts("distorted"))
 
 
 class Folders:

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from distributed import Client
 
 from jldvideo.compare.vmaf import model_names
@@ -76,11 +77,12 @@ def catalog(
         for address, threads in client.nthreads().items():
             slots[address.partition("://")[2].rpartition(":")[0]] += threads
         Dispatcher(client, Setting(chosen, lens, stall_s, PART_FRAMES, dict(slots)), ledger.finish).run(ledger.titles())
-        columns = ledger.columns()
+        results = ledger.results()
+        columns = {name: results[name].tolist() for name in results.columns}
         with folder.updating() as stage:
             write_csv(stage / "results.csv", columns)
             write_parquet(stage / "results.parquet", columns, _TYPES)
-            write_text(stage / "report.html", catalog_page(Path(manifest).resolve().name, columns))
+            write_text(stage / "report.html", catalog_page(Path(manifest).resolve().name, results))
     return columns
 
 
@@ -123,27 +125,24 @@ class _Ledger:
         self._done += len(outcomes)
         self._on_progress(Progress("Scoring", self._done, self._total))
 
-    def columns(self) -> Columns:
-        manifest, table = self._manifest, self._manifest.table
-        columns: Columns = defaultdict(list, {name: [] for name in _TYPES})
-        own = [table.find(name) or 0 for name in ("reference", "distorted")]
-        rows = zip(manifest.references, manifest.encodes, *map(table.texts, own), table.lines, strict=True)
-        for number, (reference, encode, *written, line) in enumerate(rows):
+    def results(self) -> pd.DataFrame:
+        """A row for each of the manifest's, with its other columns after ours."""
+        table, rows = self._manifest.table, []
+        for reference, encode, line in zip(
+            self._manifest.references, self._manifest.encodes, table.frame.index, strict=True
+        ):
             empty = {"error": f"{table.path.name}, line {line}: reference or distorted is empty"}
-            row = _row(self._store.get(self._key(reference, encode)) if reference and encode else empty)
-            row["reference"], row["distorted"] = map(redacted, written)
-            for name in row.keys() - columns.keys():
-                columns[name] = [None] * number
-            for name, values in columns.items():
-                values.append(row.get(name))
-        for at, name in enumerate(table.columns):
-            if at not in own:
-                while name.casefold() in map(str.casefold, columns):
-                    name = f"input_{name}"
-                columns[name] = [
-                    redacted(row[at], any_query=False) if isinstance(row[at], str) else row[at] for row in table.rows
-                ]
-        return dict(columns)
+            rows.append(_row(self._store.get(self._key(reference, encode)) if reference and encode else empty))
+        names = list(_TYPES | {name: "" for row in rows for name in row})
+        results = pd.DataFrame([list(map(row.get, names)) for row in rows], columns=names, dtype=object)
+        for name in table.frame.columns:
+            own = name.casefold() in ("reference", "distorted")
+            cells = table.texts(name) if own else table.frame[name].tolist()
+            while not own and name.casefold() in results.columns.str.casefold():
+                name = f"input_{name}"
+            cells = [redacted(cell, any_query=own) if isinstance(cell, str) else cell for cell in cells]
+            results[name.casefold() if own else name] = pd.Series(cells, dtype=object)
+        return results
 
 
 def _row(record: dict[str, Any]) -> dict[str, Any]:
