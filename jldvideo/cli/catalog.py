@@ -64,17 +64,13 @@ def catalog(
         )  # fmt: skip
     errors = [error for error in columns["error"] if error]
     scores = [(jld, name) for jld, name in zip(columns["jld"], columns["distorted"], strict=True) if jld is not None]
-    too_high = [row for row in scores if fail_above is not None and row[0] > fail_above]
-    above = len(too_high)
-    for jld, name in sorted(too_high, reverse=True)[:_SHOWN]:
-        warn(f"{name}: JLD {jld:.4f} is above the limit of {fail_above:g}")
+    above = sorted((row for row in scores if fail_above is not None and row[0] > fail_above), reverse=True)
+    for jld, name in above[:_SHOWN]:
+        warn(flags.above_limit(name, jld, fail_above or 0))
     for error in errors[:_SHOWN]:
         warn(f"jldvideo: {error}")
-    gate = "" if fail_above is None else f", {above} above {fail_above:g}"
+    gate = "" if fail_above is None else f", {len(above)} above {fail_above:g}"
     line = f"{len(scores)} scored, {len(errors)} failed{gate}. See {out / 'report.html'} and results.csv beside it."
-    say(
-        json.dumps({"schema": 1, "ok": len(scores), "error": len(errors), "above": above, "out": str(out)})
-        if as_json
-        else line
-    )
+    summary = {"schema": 1, "ok": len(scores), "error": len(errors), "above": len(above), "out": str(out)}
+    say(json.dumps(summary) if as_json else line)
     raise Exit(1 if errors or above else 0)

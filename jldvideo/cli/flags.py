@@ -75,6 +75,10 @@ def share(text: str | None) -> float | None:
         raise JldError(f"tolerance {text!r} is not a share such as 2% or 0.02") from error
 
 
+def above_limit(name: str, jld: float, limit: float) -> str:
+    return f"{name}: JLD {jld:.4f} is above the limit of {limit:g}"
+
+
 def check_gate(limit: float | None, lens: str, variant: str | None) -> None:
     if limit is None:
         return

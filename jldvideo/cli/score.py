@@ -86,7 +86,7 @@ def score(
             continue
         say(json.dumps(result.to_dict()) if as_json else describe(result))
         if fail_above is not None and result.jld > fail_above:
-            warn(f"{result.distorted}: JLD {result.jld:.4f} is above the limit of {fail_above:g}")
+            warn(flags.above_limit(result.distorted, result.jld, fail_above))
             status = max(status, 1)
     if not as_json and (scored := [result for result in results if not isinstance(result, JldError)])[1:]:
         say(side_by_side(scored))

@@ -24,7 +24,7 @@ from jldvideo.urls import is_url, scrubbed
 
 
 @dataclass(frozen=True)
-class Setting:
+class Shared:
     """What is the same for all work of a run. It travels to each worker once."""
 
     options: Options
@@ -56,38 +56,51 @@ Outcome = Scored | Failed | Split | Part | Plan | None
 
 
 @dataclass(frozen=True, repr=False)  # Dask logs a task's arguments, and these may hold credentials.
-class Work:
+class ScoreWhole:
     reference: str
     encodes: list[str]
-    # Of what is stored; in a split title, of what is being scored.
-    stamps: dict[str, str] = field(default_factory=dict)
+    stamps: dict[str, str] = field(default_factory=dict)  # Of what is stored.
     may_split: bool = True
-    stretch: Stretch | None = None  # Score this part,
-    parts: list[Part] | None = None  # or join these.
-    plan: Plan | None = None
-
-    @property
-    def of_split_title(self) -> bool:
-        return bool(self.stretch or self.parts)
 
 
-def perform(work: Work, setting: Setting) -> list[Outcome]:
+@dataclass(frozen=True, repr=False)
+class ScorePart:
+    reference: str
+    encodes: list[str]
+    stamps: dict[str, str]
+    plan: Plan | None
+    stretch: Stretch
+
+
+@dataclass(frozen=True, repr=False)
+class JoinParts:
+    reference: str
+    encodes: list[str]
+    stamps: dict[str, str]
+    plan: Plan | None
+    parts: list[Part]
+
+
+Task = ScoreWhole | ScorePart | JoinParts
+
+
+def perform(task: Task, shared: Shared) -> list[Outcome]:
     """An outcome for each encode."""
     from distributed import get_worker
 
-    threads = max(cores() // setting.slots.get(get_worker().ip, 1), 1)
-    setting = replace(setting, options=setting.options.but(threads=setting.options.model.threads or threads))
+    threads = max(cores() // shared.slots.get(get_worker().ip, 1), 1)
+    shared = replace(shared, options=shared.options.but(threads=shared.options.model.threads or threads))
     try:
-        return watched(lambda beat: _perform(work, setting, beat), setting.stall_s)
+        return watched(lambda beat: _perform(task, shared, beat), shared.stall_s)
     except Stalled:
         raise
     except Exception as error:  # Whatever one title does, the run goes on.
-        return [_failed(error, work)] * len(work.encodes)
+        return [_failed(error, task)] * len(task.encodes)
 
 
-def _failed(error: Exception, work: Work) -> Failed:
-    message = str(error) if isinstance(error, JldError) else f"{work.reference}: {type(error).__name__}: {error}"
-    for name in filter(is_url, (work.reference, *work.encodes)):
+def _failed(error: Exception, task: Task) -> Failed:
+    message = str(error) if isinstance(error, JldError) else f"{task.reference}: {type(error).__name__}: {error}"
+    for name in filter(is_url, (task.reference, *task.encodes)):
         message = scrubbed(message, name)
     return Failed(message, isinstance(error, SetupError))
 
@@ -103,45 +116,43 @@ def _reach(name: str) -> tuple[str | Remote, str]:
         raise JldError(f"{name}: {error.strerror}") from error
 
 
-def _perform(work: Work, setting: Setting, beat: OnProgress) -> list[Outcome]:
-    reference, reference_stamp = _reach(work.reference)
+def _perform(task: Task, shared: Shared, beat: OnProgress) -> list[Outcome]:
+    reference, reference_stamp = _reach(task.reference)
     outcomes: dict[str, Outcome] = {}
     inputs, stamps = {}, {}
-    for name in work.encodes:
+    for name in task.encodes:
         try:
             given, own_stamp = _reach(name)
         except JldError as error:
-            outcomes[name] = _failed(error, work)
+            outcomes[name] = _failed(error, task)
             continue
         stamps[name] = key_of(reference_stamp, own_stamp)
-        unchanged = stamps[name] == work.stamps.get(name)
-        if work.of_split_title and not unchanged:
-            outcomes[name] = None  # It changed between parts, and is scored afresh.
-        elif unchanged and not work.of_split_title:
-            outcomes[name] = Scored(stamps[name], None)
+        if (stamps[name] == task.stamps.get(name)) == isinstance(task, ScoreWhole):
+            # Either it is stored; or it changed between parts, and is scored afresh.
+            outcomes[name] = Scored(stamps[name], None) if isinstance(task, ScoreWhole) else None
         else:
             inputs[name] = given
     if inputs:
-        for name, found in zip(inputs, _score(work, reference, list(inputs.values()), setting, beat), strict=True):
+        for name, found in zip(inputs, _score(task, reference, list(inputs.values()), shared, beat), strict=True):
             if isinstance(found, Result):
                 outcomes[name] = Scored(stamps[name], found.to_dict())
             elif isinstance(found, list):
                 outcomes[name] = Split(stamps[name], found)
             else:
-                outcomes[name] = _failed(found, work) if isinstance(found, JldError) else found
-    return [outcomes[name] for name in work.encodes]
+                outcomes[name] = _failed(found, task) if isinstance(found, JldError) else found
+    return [outcomes[name] for name in task.encodes]
 
 
 def _score(
-    work: Work, reference: str | Remote, encodes: list[str | Remote], setting: Setting, beat: OnProgress
+    task: Task, reference: str | Remote, encodes: list[str | Remote], shared: Shared, beat: OnProgress
 ) -> Sequence[Result | JldError | list[Stretch] | Part | Plan | None]:
     """A whole title, a part of one, or its parts joined; or the stretches into which it should be split."""
-    options, lens = setting.options, setting.lens
-    if work.parts:
-        return [join_parts(reference, encodes[0], work.parts, work.plan, options, lens)]
-    if work.stretch:
-        return score_part(reference, encodes, work.stretch, work.plan, options, lens, beat)
+    options, lens = shared.options, shared.lens
+    if isinstance(task, JoinParts):
+        return [join_parts(reference, encodes[0], task.parts, task.plan, options, lens)]
+    if isinstance(task, ScorePart):
+        return score_part(reference, encodes, task.stretch, task.plan, options, lens, beat)
     source = open_source(reference, "reference", options.reading)
-    if work.may_split and (stretches := stretches_for(View.of(source).expected_frames, options, setting.part_frames)):
+    if task.may_split and (stretches := stretches_for(View.of(source).expected_frames, options, shared.part_frames)):
         return [stretches] * len(encodes)
     return score_each(source, encodes, options, beat, lens=lens)
