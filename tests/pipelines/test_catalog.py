@@ -47,7 +47,7 @@ def stored(out):
         return 0
     with closing(sqlite3.connect(out / "jldvideo.sqlite")) as database:
         tables = database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
-        return tables and database.execute("SELECT count(*) FROM records WHERE key != 'written'").fetchone()[0]
+        return tables and database.execute("SELECT count(*) FROM records WHERE record LIKE '%ci95%'").fetchone()[0]
 
 
 @pytest.fixture(scope="module")

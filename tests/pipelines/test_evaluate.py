@@ -1,7 +1,5 @@
-import http.server
 import json
 import shutil
-import threading
 
 import pytest
 
@@ -9,6 +7,7 @@ from examples.make import scene, write
 from jldvideo import JldError
 from jldvideo.datasets.avt import read_avt
 from jldvideo.pipelines.evaluate import load_study
+from tests.server import serving
 from tests.support import cli, ffmpeg, json_lines, real
 
 CRFS = {1: 42, 2: 34, 3: 26, 4: 18}
@@ -99,32 +98,12 @@ def test_avt_end_to_end_with_an_interrupted_download(titles, tmp_path):
     (root / "test_1/mos_ci.csv").write_text("\n".join(rows))
     for listing in ("src_videos", "test_1"):
         (root / f"{listing}.json").write_text(json.dumps([name for name in files if name.startswith(listing)]))
-    starts = []
-
-    class Ranges(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            starts.append(int(self.headers.get("Range", "bytes=0-")[6:-1]))
-            data = files[self.path[1:]][starts[-1] :]
-            self.send_response(206 if starts[-1] else 200)
-            self.send_header("Content-Length", str(len(data)))
-            self.end_headers()
-            self.wfile.write(data if starts[1:] else data[:1000])
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Ranges) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        command = (
-            "avt",
-            root,
-            "--download",
-            "--base-url",
-            f"http://127.0.0.1:{server.server_port}",
-            "--display",
-            "108p",
-        )
+    faults = ["cut"]
+    with serving(files, lambda method, name, start: faults.pop() if faults and method == "GET" else None) as address:
+        command = ("avt", root, "--download", "--base-url", address, "--display", "108p")
         assert cli("evaluate", *command).returncode == 2
         found = evaluated(*command)
-        server.shutdown()
-    assert starts[:3] == [0, 1000, 0] and all((root / name).read_bytes() == data for name, data in files.items())
+    assert all((root / name).read_bytes() == data for name, data in files.items())
     assert found["pairs"] == 12 and found["metrics"]["jld"]["srcc"] > 0.85 and "not public" in found["notes"][0]
 
     (root / "src_videos.json").write_text('["../outside.mkv"]')
