@@ -17,6 +17,7 @@ _CHOICES = {
     "gamut": ("standard", "p3", "bt2020"),
     "scan": ("progressive", "tff", "bff"),
     "rotation": ("0", "90", "180", "270"),
+    "axes": ("thw", "chw"),
 }
 
 
@@ -53,6 +54,13 @@ def parse_ratio(name: str, text: str) -> Fraction:
     return value.limit_denominator(1_000_000)
 
 
+def parse_values(text: str) -> tuple[float, float]:
+    found = re.fullmatch(r"(-?[0-9]{1,9}(?:\.[0-9]+)?):(-?[0-9]{1,9}(?:\.[0-9]+)?)", text)
+    if not found or float(found[1]) >= float(found[2]):
+        raise JldError(f"values={text} is not BLACK:WHITE, such as 0:1023 or -1:1")
+    return float(found[1]), float(found[2])
+
+
 @dataclass(frozen=True)
 class Overrides:
     """Facts about one file that replace its tags, or that raw YUV lacks."""
@@ -67,6 +75,8 @@ class Overrides:
     gamut: str | None = None
     scan: str | None = None
     rotation: str | None = None
+    values: str | None = None  # These two are for frames in memory.
+    axes: str | None = None
 
     def __post_init__(self) -> None:
         for key, value in self.given().items():
@@ -76,6 +86,8 @@ class Overrides:
                 parse_ratio(key, value)
             if key == "size":
                 parse_size(value)
+            if key == "values":
+                parse_values(value)
 
     @classmethod
     def parse(cls, text: str) -> "Overrides":

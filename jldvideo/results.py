@@ -66,6 +66,11 @@ class Result:
     timeline: Timeline | None = field(default=None, repr=False, compare=False)
     bitrate_kbps: float | None = None
 
+    @property
+    def exact(self) -> bool:
+        """Whether every tile was scored. A sample's interval can collapse too."""
+        return bool(self.provenance["sampling"] == "exact")
+
     def __float__(self) -> float:
         return self.jld
 

@@ -3,7 +3,10 @@
 import gc
 import io
 import os
+import re
 import sys
+import traceback
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -16,7 +19,8 @@ from jldvideo.cli.ladder import ladder
 from jldvideo.cli.score import score
 from jldvideo.cli.search import search
 from jldvideo.cli.terminal import say, warn
-from jldvideo.errors import JldError
+from jldvideo.errors import JldError, MachineError
+from jldvideo.urls import redacted
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -41,6 +45,21 @@ def _overview(
     """How different an encode looks from its source. Lower is better; 0 is identical."""
 
 
+def _explain(error: Exception) -> int:
+    """Says what went wrong, and returns the exit status: never 1, which is a failed gate."""
+    if os.environ.get("JLDVIDEO_DEBUG"):
+        traceback.print_exception(error)
+    if isinstance(error, JldError) or (isinstance(error, OSError) and error.filename):
+        warn(f"jldvideo: {error}")
+        return 3 if isinstance(error, MachineError) else 2
+    cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
+    if isinstance(error, MemoryError) or re.search("out of memory|allocate|start new thread|map segment", cause):
+        warn(f"jldvideo: out of memory ({cause}). Try fewer --threads, or fewer encodes at once")
+    else:
+        warn(f"jldvideo: an internal fault ({redacted(cause)}). Run it again with JLDVIDEO_DEBUG=1 to see more")
+    return 3
+
+
 def main() -> None:
     # Decoder threads need the interpreter for moments at a time, and must not queue behind torch's import.
     sys.setswitchinterval(0.0002)
@@ -56,10 +75,10 @@ def main() -> None:
         app()
     except SystemExit as request:
         status = int(request.code or 0)
-    except (JldError, OSError) as error:
-        warn(f"jldvideo: {error}")
-        status = 2
-    sys.stdout.flush()
-    sys.stderr.flush()
+    except Exception as error:
+        status = _explain(error)
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
     # Tearing torch down takes a fifth of a second, and after Ctrl-C a reader may be stuck on a pipe.
     os._exit(status)

@@ -101,7 +101,7 @@ def describe(result: "Result") -> str:
     low, high = result.ci95
     width, height = result.provenance["display"]
     lines = [
-        ("JLD", f"{result.jld:.4f}  " + (f"(95% interval {low:.4f} to {high:.4f})" if low < high else "(exact)")),
+        ("JLD", f"{result.jld:.4f}  " + ("(exact)" if result.exact else f"(95% interval {low:.4f} to {high:.4f})")),
         ("meaning", meaning(result)),
         *(("VMAF", f"{value:.2f}  ({name})") for name, value in result.vmaf.items()),
         *([("PSNR", f"{result.psnr_y:.2f} dB (luma)")] if result.psnr_y is not None else []),

@@ -13,7 +13,10 @@ def printable(text: str) -> str:
 
 
 def say(text: str) -> None:
-    print(printable(text), flush=True)
+    try:
+        print(printable(text), flush=True)
+    except BrokenPipeError:
+        raise SystemExit(141) from None  # As other programs do; the framework would exit with 1, a failed gate.
 
 
 def warn(text: str) -> None:

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import av
+import av.logging
 import numpy as np
 from av.filter import Graph
 from av.filter.context import FilterContext
 
 from jldvideo.cores import cores
-from jldvideo.errors import JldError, SetupError
+from jldvideo.errors import JldError, SetupError, temporary_space
 from jldvideo.media.pairing.pairs import Pair
 from jldvideo.media.picture.color import Color, scaler_coding
 from jldvideo.media.picture.convert import Converter
@@ -28,16 +29,18 @@ MODELS = (
     *(f"vmaf{size}_v0.6.1{neg}" for size in ("", "_4k") for neg in ("", "neg")),
     *(f"{_V1}{rate}_{viewing}" for rate in ("", "_hfr") for viewing in _V1_VIEWINGS),
 )
+_HIGH_RATE = 47  # From 48 frames a second, and 47.952.
 PSNR = "psnr_y"
 SMALLEST_SIDE, _SMALLEST_SIDE_V1 = 64, 216  # libvmaf's features fail below these.
 _UNSPECIFIED_MATRIX, _UNSPECIFIED_RANGE = 2, 0
 
 
-def model_names(asked: Sequence[str], size: tuple[int, int]) -> list[str]:
-    """Full names; `v0`, `neg` and `v1` stand for the model that suits the display size."""
+def model_names(asked: Sequence[str], size: tuple[int, int], rate: float = 0) -> list[str]:
+    """Full names; `v0`, `neg` and `v1` stand for the model that suits the display size and frame rate."""
     large = min(size) > 1440 or max(size) > 2560
     v0 = "vmaf_4k_v0.6.1" if large else "vmaf_v0.6.1"
-    short = {"v0": v0, "neg": f"{v0}neg", "4k": "vmaf_4k_v0.6.1", "v1": f"{_V1}_{'1d5h_2160' if large else '3d0h'}"}
+    v1 = f"{_V1}{'_hfr' if rate >= _HIGH_RATE else ''}_{'1d5h_2160' if large else '3d0h'}"
+    short = {"v0": v0, "neg": f"{v0}neg", "4k": "vmaf_4k_v0.6.1", "v1": v1}
     names = [short.get(name.lower(), name.lower()) for name in asked or ["v0"]]
     names = [name if name.startswith("vmaf") else f"vmaf_{name}" for name in names]
     if unknown := next((name for name in names if name not in MODELS), None):
@@ -49,7 +52,7 @@ class Vmaf:
     """Takes pairs on the scanning thread; `finish` gives a value for each, by model name, and PSNR."""
 
     def __init__(self, match: Match, options: Baselines) -> None:
-        self.models = model_names(options.vmaf_models, match.size)
+        self.models = model_names(options.vmaf_models, match.size, match.reference.rate)
         threads, every = cores(options.threads), options.vmaf_every
         families = {v1: [name for name in self.models if name.startswith(_V1) == v1] for v1 in (False, True)}
         self._runs = [_Run(match, names, v1, threads, every) for v1, names in families.items() if names]
@@ -60,7 +63,8 @@ class Vmaf:
 
     def finish(self) -> dict[str, np.ndarray]:
         # PSNR comes from the first run, which keeps the files' own depth.
-        return {name: values for run in reversed(self._runs) for name, values in run.finish().items()}
+        found = {name: values for run in reversed(self._runs) for name, values in run.finish().items()}
+        return {name: found[name] for name in (*self.models, PSNR) if found}
 
     def close(self) -> None:
         for run in self._runs:
@@ -91,7 +95,8 @@ class _Run:
         sized = f":cambi.enc_width={width}:cambi.enc_height={height}" if min(width, height) >= 180 else ""
         extra = f"{sized}:cambi.enc_bitdepth={encoded_depth}" if v1 else ""
         self._models, self._every = models, every
-        self._folder = tempfile.TemporaryDirectory()
+        with temporary_space():
+            self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log.json"
         self._options = {
             "model": "|".join(f"version={name}:name={name}{extra}" for name in models),
@@ -137,6 +142,9 @@ class _Run:
         for pad, node in enumerate(inputs):
             node.link_to(metric, 0, pad)
         metric.link_to(sink)
+        # libvmaf prints to stderr itself, at FFmpeg's level, and v1 warns of every flat frame.
+        if av.logging.get_level() is None:
+            av.logging.set_libav_level(av.logging.ERROR)
         graph.configure()
         self._nodes = [*inputs, sink]
 
@@ -150,6 +158,8 @@ class _Run:
             return {}
         self._feed([None, None])
         self._free_graph()
+        with temporary_space():  # libvmaf does not say when its log is cut short.
+            self._log.with_name("room").write_bytes(bytes(2**16))
         frames = json.loads(self._log.read_bytes())["frames"] if self._log.exists() else []
         self.close()
         frames = [frame for frame in frames for _ in range(self._every)][: self._count]

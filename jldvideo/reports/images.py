@@ -6,6 +6,8 @@ from pathlib import Path
 import av
 import numpy as np
 
+from jldvideo.media.picture.source import reformatted
+
 # From black through purple and orange to pale yellow: lighter is worse, also for colour-blind readers.
 _STOPS = np.array([(0, 0, 0), (70, 15, 105), (175, 45, 95), (245, 130, 25), (255, 250, 170)])
 _COLORS = np.stack([np.interp(range(256), np.linspace(0, 255, len(_STOPS)), part) for part in _STOPS.T], 1)
@@ -28,7 +30,7 @@ def encoded(picture: np.ndarray, kind: str, most_width: int | None = None) -> by
     codec.width, codec.height = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
     codec.pix_fmt, codec.time_base = "rgb24" if kind == "png" else "yuvj444p", _MILLISECOND
     codec.options = {"pred": "paeth"} if kind == "png" else {"qmin": "4", "qmax": "4"}
-    frame = frame.reformat(codec.width, codec.height, codec.pix_fmt, interpolation="AREA")
+    frame = reformatted(frame, width=codec.width, height=codec.height, format=codec.pix_fmt, interpolation="AREA")
     return b"".join(bytes(packet) for packet in [*codec.encode(frame), *codec.encode(None)])
 
 
@@ -46,7 +48,7 @@ class VideoWriter:
             # BT.709, in limited range.
             context.colorspace = context.color_primaries = context.color_trc = context.color_range = 1
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture[:height, :width]), "rgb24")
-        frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709")
+        frame = reformatted(frame, format="yuv420p", dst_colorspace="ITU709")
         frame.time_base = _MILLISECOND
         frame.pts = self._last = max(round(time_s / _MILLISECOND), self._last + 1)
         self._container.mux(self._stream.encode(frame))

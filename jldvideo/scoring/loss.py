@@ -111,8 +111,8 @@ def _as_clips(reference: Tensor, distorted: Tensor) -> list[Tensor]:
         )
     if not (reference.is_floating_point() and distorted.is_floating_point()):
         raise JldError(f"pictures are {reference.dtype} and {distorted.dtype}; use floats in 0..1")
-    if max(reference.min(), distorted.min()) < -0.5:
-        raise JldError("both pictures go below -0.5; use RGB in 0..1, not -1..1 or standardised values")
+    if min((each < -0.02).float().mean() for each in (reference, distorted)) > 0.01:
+        raise JldError("both pictures go well below 0; use RGB in 0..1, not -1..1 or standardised values")
     if min(reference.max(), distorted.max()) > 1.5:
         raise JldError("both pictures go above 1.5; use RGB in 0..1, not 0..255")
     lead = {3: (1, 1), 4: (len(reference), 1), 5: reference.shape[:2]}[reference.ndim]

@@ -86,6 +86,7 @@ def test_wrong_ranges_and_shapes_are_refused(pair):
     for x, y in (
         (clean * 255, noisy * 255),
         (clean * 2 - 1, noisy * 2 - 1),
+        (clean - 0.5, noisy - 0.5),
         (clean, noisy[:1]),
         (clean.byte(), noisy.byte()),
     ):

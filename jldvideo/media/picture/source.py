@@ -1,17 +1,20 @@
 """What every input offers, be it a file, a pipe or frames in memory."""
 
+import threading
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from typing import Protocol
+from typing import Any, Protocol
 
 import av
+from av.video.reformatter import VideoReformatter
 
 from jldvideo.errors import JldError
 from jldvideo.media.picture.color import Color
 from jldvideo.options import Overrides
 
+_own = threading.local()
 DEFAULT_RATE = Fraction(25)
 Timed = tuple[float, av.VideoFrame]  # Seconds from the first frame.
 OnPacket = Callable[[int], None] | None  # Takes the size of each coded packet of the video.
@@ -68,12 +71,20 @@ def _planar_format(name: str) -> str:
     return f"yuv{sampling}p{f'{depth}le' if depth in (10, 12) else suffix}"
 
 
+def reformatted(frame: av.VideoFrame, **settings: Any) -> av.VideoFrame:
+    """`frame.reformat` keeps a pool of threads, for which a forked child would wait for ever."""
+    if not hasattr(_own, "scaler"):
+        _own.scaler = VideoReformatter()
+    scaler: VideoReformatter = _own.scaler
+    return scaler.reformat(frame, **settings, threads=1)
+
+
 def planar(name: str, frame: av.VideoFrame) -> av.VideoFrame:
     """The frame with one plane for each component, and its values unchanged."""
     target = _planar_format(frame.format.name)
     if target == frame.format.name:
         return frame
     try:
-        return frame.reformat(format=target, src_color_range=frame.color_range, dst_color_range=frame.color_range)
+        return reformatted(frame, format=target, src_color_range=frame.color_range, dst_color_range=frame.color_range)
     except av.FFmpegError as error:
         raise JldError(f"{name}: FFmpeg cannot convert its pixel format, {frame.format.name}") from error

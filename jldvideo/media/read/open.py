@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from jldvideo.errors import JldError
 from jldvideo.media.picture.source import Source
 from jldvideo.media.read.arrays import ArraySource
 from jldvideo.media.read.file import FileSource
@@ -17,5 +18,7 @@ def open_source(given: Any, role: str = "reference", reading: Reading = Reading(
         return given
     overrides = Overrides.parse(reading.ref_as if role == "reference" else reading.dist_as)
     if isinstance(given, str | os.PathLike | Remote):
+        if overrides.values or overrides.axes:
+            raise JldError("the overrides values and axes are for frames in memory, not for files")
         return FileSource(given if isinstance(given, Remote) else os.fspath(given), overrides, reading)
-    return ArraySource(f"<{role}>", given, overrides)
+    return ArraySource(role, given, overrides)
