@@ -83,6 +83,7 @@ def _reading(view: View) -> dict[str, Any]:
         "rate": round(view.rate, 3),
         "color": vars(view.color).copy(),
         "crop": view.crop and list(view.crop),
+        "pixel_aspect": str(view.pixel_aspect or info.pixel_aspect),
         "deinterlace": view.deinterlace,
         "chroma_shift": view.chroma_shift,
         "overrides": view.source.overrides.given(),

@@ -1,12 +1,14 @@
 """Scoring encodes of one reference: pass after pass, until each one's pairing is confirmed and its interval is met.
 
 One pass is the rule. The first pairs by timestamps and samples enough for usual footage; a second follows only
-if the pictures contradict that pairing, or the interval comes out too wide.
+if the pictures contradict that pairing, or the interval comes out too wide. If they contradict the match, its
+outcome is `Misrelated`, and the better match needs a session of its own.
 """
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,9 +23,11 @@ from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.store import NON_COMMERCIAL, find_lens
 from jldvideo.lenses.variants import variant_for
 from jldvideo.media.pairing.check import check_pairing, check_stretches
-from jldvideo.media.pairing.pairs import Paired
+from jldvideo.media.pairing.pairs import Pair, Paired
 from jldvideo.media.pairing.stretches import NeedsWholePass, Stretch, around
 from jldvideo.media.relation.relate import Match
+from jldvideo.media.relation.review import reconsider, review
+from jldvideo.media.relation.witnesses import Witnesses
 from jldvideo.options import Options
 from jldvideo.progress import OnProgress, Progress, ignore
 from jldvideo.results import Result
@@ -32,6 +36,10 @@ from jldvideo.scoring.batching import Batcher
 
 PAPER_CLIPS, PAPER_FRAMES = 8, 16
 _LARGE_STILL_PIXELS = 2048 * 1200
+
+
+def _witness(witnesses: Witnesses, pair: Pair) -> None:
+    witnesses.add(pair.reference.picture, pair.distorted.picture)
 
 
 class Session:
@@ -60,14 +68,16 @@ class Session:
         if frames and self._options.matching.overlap:
             frames = min(frames, match.distorted.expected_frames or frames)
         plan = self.layout.plan(frames, sampling.goal, sampling.seed)
-        return Comparison(match, plan.everything() if sampling.exhaustive or match.still else plan, tuple(self._notes))
+        plan = plan.everything() if sampling.exhaustive or match.still else plan
+        return Comparison(match, plan, tuple(self._notes), passes=match.revisions)
 
     def complete(self, comparisons: Sequence[Comparison | JldError]) -> list[Comparison | JldError]:
         """Read whole titles until each comparison has its estimate, or has failed."""
         outcomes, stage = dict(enumerate(comparisons)), "Scoring"
         while waiting := {n: c for n, c in outcomes.items() if isinstance(c, Comparison) and not c.estimate}:
             for number, passed in zip(waiting, self.run_pass(list(waiting.values()), stage), strict=True):
-                outcomes[number] = self.settle(passed) if isinstance(passed, Comparison) else JldError(str(passed))
+                assert not isinstance(passed, NeedsWholePass)
+                outcomes[number] = self.settle(passed) if isinstance(passed, Comparison) else passed
             stage = "Scoring again"
         return list(outcomes.values())
 
@@ -90,15 +100,21 @@ class Session:
                 for c in comparisons
             ]
             by_time = self._options.matching.align != "none"
+            witnesses = [Witnesses() for _ in comparisons]
             feeds = [
-                Feed(c.match, c.pairing or (by_time and c.match.trust_times), [each.add for each in both if each])
-                for c, *both in zip(comparisons, samplers, vmafs, strict=True)
+                Feed(
+                    c.match,
+                    c.pairing or (by_time and c.match.trust_times),
+                    [partial(_witness, kept), *(each.add for each in both if each)],
+                )
+                for c, kept, *both in zip(comparisons, witnesses, samplers, vmafs, strict=True)
             ]
             try:
                 scanned = scan(feeds, on_frame, read)
             except NeedsWholePass as reason:
                 return [reason] * len(feeds)
-            return [self._passed(*each, stretches) for each in zip(comparisons, scanned, samplers, vmafs, strict=True)]
+            passes = zip(comparisons, scanned, witnesses, samplers, vmafs, strict=True)
+            return [self._passed(*each, stretches) for each in passes]
 
     def _sampler(self, comparison: Comparison) -> TileSampler | None:
         if not self._options.sampling.paper_protocol:
@@ -115,6 +131,7 @@ class Session:
         self,
         comparison: Comparison,
         paired: Paired | Failure,
+        witnesses: Witnesses,
         sampler: TileSampler | None,
         vmaf: Vmaf | None,
         stretches: Sequence[Stretch],
@@ -126,13 +143,18 @@ class Session:
             if stretches:
                 check_stretches(comparison.match, paired, stretches, matching)
             elif not comparison.pairing:
-                pairing, alignment, notes = check_pairing(comparison.match, paired, matching)
+                try:
+                    pairing, alignment, notes = check_pairing(comparison.match, paired, matching)
+                except JldError:
+                    reconsider(comparison.match, witnesses.kept, matching)
+                    raise
                 comparison = replace(
                     comparison, pairing=pairing, alignment=alignment, notes=(*comparison.notes, *notes)
                 )
                 comparison = replace(comparison, bitrate_kbps=paired.distorted.bitrate_kbps)
                 if not np.array_equal(pairing.reference_of, paired.met):
                     return comparison
+            comparison = replace(comparison, match=review(comparison.match, witnesses.kept, matching))
             tally = sampler.finish() if sampler else None
             return replace(comparison, tally=tally, baselines=vmaf.finish() if vmaf else comparison.baselines)
         except (SetupError, MachineError):

@@ -13,6 +13,7 @@ from jldvideo.lenses.lens import Lens
 from jldvideo.media.pairing.check import check_indexes
 from jldvideo.media.read.open import open_source
 from jldvideo.media.relation.relate import Match, relate
+from jldvideo.media.relation.review import Misrelated
 from jldvideo.options import Options
 from jldvideo.pipelines.outputs import Outputs, PathLike
 from jldvideo.progress import OnProgress, ignore
@@ -27,19 +28,25 @@ def match_all(
     """The encodes by number: in groups that can share a pass, or with the reason that they cannot be compared."""
     source = open_source(reference, "reference", options.reading)
     errors: dict[int, JldError] = {}
-    groups: dict[object, dict[int, Match]] = {}
+    matches: dict[int, Match] = {}
     for number, given in enumerate(encodes):
         try:
             encode = open_source(given, "distorted", options.reading)
             if not options.matching.overlap:
                 check_indexes(source, encode)
-            match = relate(source, encode, options.matching)
-            groups.setdefault((match.reference, match.still, number // MOST_AT_ONCE), {})[number] = match
+            matches[number] = relate(source, encode, options.matching)
         except MachineError:
             raise
         except JldError as error:
             errors[number] = error
-    return list(groups.values()), errors
+    return _grouped(matches), errors
+
+
+def _grouped(matches: dict[int, Match]) -> list[dict[int, Match]]:
+    groups: dict[object, dict[int, Match]] = {}
+    for number, match in matches.items():
+        groups.setdefault((match.reference, match.still, number // MOST_AT_ONCE), {})[number] = match
+    return list(groups.values())
 
 
 def score_each(
@@ -60,7 +67,8 @@ def score_each(
         model_names(options.baselines.vmaf_models, (1, 1))
     groups, errors = match_all(reference, encodes, options)
     results: dict[int, Result | JldError] = dict(errors)
-    for matches in groups:
+    while groups:
+        matches = groups.pop(0)
         with closing(Session(next(iter(matches.values())), options, on_progress, lens)) as session:
             begun = [session.begin(match) for match in matches.values()]
             outcomes = session.complete(skim(session, begun, options.sampling) if options.sampling.skim else begun)
@@ -71,6 +79,7 @@ def score_each(
                 results[number] = result = session.result(outcome)
                 if outputs:
                     outputs.add(number, session, outcome, result)
+        groups += _grouped({n: each.match for n in matches if isinstance(each := results[n], Misrelated)})
     return [results[number] for number in range(len(encodes))]
 
 

@@ -66,13 +66,11 @@ def test_the_low_bits_count(source, tmp_path):
     assert 0 < jldvideo.score(source, nudged).jld < 0.01
 
 
-def test_an_untagged_encode_takes_the_references_tags(source, tmp_path):
+def test_an_untagged_file_takes_the_others_tags(source, tmp_path):
     untagged = filtered(source, UNTAGGED, tmp_path / "untagged.mp4")
     assert jldvideo.score(source, untagged).jld == 0
-    # The other way round, a small untagged reference is BT.601.
     result = jldvideo.score(untagged, source)
-    assert result.jld > 0.01 and any("bt601" in note for note in result.notes)
-    assert jldvideo.score(untagged, source, ref_as="matrix=bt709").jld == 0
+    assert result.jld == 0 and any("no matrix tag" in note for note in result.notes)
 
 
 def test_a_false_tag_counts_until_it_is_overridden(source, tmp_path):

@@ -69,10 +69,10 @@ def tagged(frame: av.VideoFrame, overrides: Overrides) -> Color:
     )
 
 
-def customary(color: Color, lines: int) -> Color:
-    """What players assume of an untagged picture with this many lines."""
+def customary(color: Color, width: int, height: int) -> Color:
+    """What players assume of an untagged picture of this size; the rule is mpv's."""
     hdr = color.transfer in ("pq", "hlg")
-    matrix = "bt2020" if hdr else "bt709" if lines >= 720 else "bt601"
+    matrix = "bt2020" if hdr else "bt709" if width >= 1280 or height > 576 else "bt601"
     levels = "full" if color.model == "gray" else "limited"
     return replace(color, matrix=matrix, range=levels, transfer="sdr", gamut="bt2020" if hdr else "standard")
 

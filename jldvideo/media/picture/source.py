@@ -31,6 +31,7 @@ class StreamInfo:
     rate: Fraction
     timed: bool  # False where the rate is only a guess: bare streams, image sequences and arrays.
     duration_s: float | None
+    states_aspect: bool = True  # False where `pixel_aspect` is only assumed.
     still: bool = False
     scan: str = "progressive"
     has_alpha: bool = False

@@ -1,8 +1,9 @@
 """A source as it is compared: upright, deinterlaced if need be, cropped, and with its colour settled."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache
 from itertools import chain, groupby
 
@@ -25,6 +26,7 @@ class Picture:
     color: Color
     planes: tuple[np.ndarray, ...]  # Views of the decoder's own memory: never write to them.
     chroma_shift: float
+    uncropped: av.VideoFrame
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,13 @@ class View:
     crop: Box | None = None
     deinterlace: str | None = None  # bwdif's mode: send_frame or send_field.
     chroma_shift: float = 0.0  # To the left, as a share of the width.
+    pixel_aspect: Fraction | None = None  # Where the source states none, and its pixels are not square.
 
     @classmethod
     def of(cls, source: Source) -> "View":
         """The source by its own tags alone."""
         info = source.info
-        return cls(source, info.color.over(customary(info.color, min(info.width, info.height))))
+        return cls(source, info.color.over(customary(info.color, source.first_frame.width, source.first_frame.height)))
 
     @property
     def rate(self) -> float:
@@ -59,7 +62,8 @@ class View:
         """In square pixels. The stored picture's rows keep their number, as in players."""
         (width, height), info = self.size, self.source.info
         turned = any(name == "transpose" for name, _ in info.upright)
-        return (width, height / float(info.pixel_aspect)) if turned else (width * float(info.pixel_aspect), height)
+        aspect = float(self.pixel_aspect or info.pixel_aspect)
+        return (width, height / aspect) if turned else (width * aspect, height)
 
     def pictures(self, start_s: float = 0.0, on_packet: OnPacket = None) -> Generator[Picture]:
         with closing(self.source.frames(start_s, on_packet)) as frames:
@@ -73,10 +77,27 @@ class View:
         for _, run in groupby(frames, lambda timed: shape_of(timed[1])):
             first = next(run)
             check_size(self.source.name, first[1].width, first[1].height)
-            color = self._color_of(first[1])
-            for time_s, frame in self._filtered(first[1], chain([first], run)):
-                yield Picture(index, time_s, frame, color, planes_of(frame), self.chroma_shift)
+            color, crop = self._color_of(first[1]), None
+            for time_s, whole in self._filtered(first[1], chain([first], run)):
+                crop = crop or self._cropper(whole)
+                frame = crop(whole)
+                yield Picture(index, time_s, frame, color, planes_of(frame), self.chroma_shift, whole)
                 index += 1
+
+    def again(self, picture: Picture) -> Picture:
+        """A picture from a view of this source with another crop or colour, as this view gives it."""
+        whole = picture.uncropped
+        frame, color = self._cropper(whole)(whole), self._color_of(whole)
+        return Picture(picture.index, picture.time_s, frame, color, planes_of(frame), self.chroma_shift, whole)
+
+    def _cropper(self, template: av.VideoFrame) -> Callable[[av.VideoFrame], av.VideoFrame]:
+        if not self.crop:
+            return lambda frame: frame
+        # In shares of the picture, which may change size in mid-stream.
+        (left, top, width, height), info = self.crop, self.source.info
+        across, down = f"*iw/{info.width}", f"*ih/{info.height}"
+        graph = Chain(template, [("crop", f"{width}{across}:{height}{down}:{left}{across}:{top}{down}:exact=1")])
+        return lambda frame: graph.push(frame)[0]
 
     def _color_of(self, frame: av.VideoFrame) -> Color:
         color = tagged(frame, self.source.overrides).over(self.color)
@@ -92,11 +113,6 @@ class View:
         if self.deinterlace:
             filters.append(("bwdif", f"mode={self.deinterlace}:parity={info.scan}:deint=all"))
         filters += info.upright
-        if self.crop:
-            # In shares of the picture, which may change size in mid-stream.
-            left, top, width, height = self.crop
-            across, down = f"*iw/{info.width}", f"*ih/{info.height}"
-            filters.append(("crop", f"{width}{across}:{height}{down}:{left}{across}:{top}{down}:exact=1"))
         if not filters:
             yield from frames
             return

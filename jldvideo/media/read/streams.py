@@ -108,6 +108,7 @@ def describe(name: str, stream: av.VideoStream, opening: list[av.VideoFrame], ov
         rate=rate,
         timed=bool(overrides.rate) or not (_holds_pictures(container) or first.pts is None),
         duration_s=duration_s,
+        states_aspect=bool(overrides.sar or stream.sample_aspect_ratio) or _holds_pictures(container),
         still=len(opening) == 1 and may_be_still(container),
         scan=overrides.scan or scan,
         has_alpha=any(component.is_alpha for component in first.format.components),

@@ -1,17 +1,22 @@
-"""Settling how two sources are compared: colour, fields, crop and display size, each with a note."""
+"""Settling how two sources are compared: colour, fields, common area and display size.
+
+Tags and shapes propose a match, with a first look at the pictures where those leave doubt. `review` checks it.
+"""
 
 from dataclasses import dataclass, replace
 
-from jldvideo.errors import JldError
 from jldvideo.media.picture.source import Source
 from jldvideo.media.picture.view import View
+from jldvideo.media.relation import place
+from jldvideo.media.relation.coding import by_tags, common_coding, is_a_guess
 from jldvideo.media.relation.fields import common_scan
-from jldvideo.media.relation.place import common_picture
+from jldvideo.media.relation.notes import notes_on
+from jldvideo.media.relation.opening import opening_witnesses
 from jldvideo.media.relation.siting import common_siting
+from jldvideo.media.relation.witnesses import Views, Witness, is_blank, seen_by
 from jldvideo.options import Matching, check_size, parse_display
 
-_SIDES = ("reference", "encode")
-_TRANSFERS = {"sdr": "SDR", "pq": "HDR (PQ)", "hlg": "HDR (HLG)"}
+_MOST_UNEXPLAINED = 0.15  # Of the shape. Frames that are stretched further could not be paired.
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,12 @@ class Match:
     distorted: View
     size: tuple[int, int]  # At which both are shown.
     notes: tuple[str, ...]
+    revisions: int = 0  # How often the pictures have overturned an earlier match.
+    confirmed: bool = False
+
+    @property
+    def views(self) -> Views:
+        return self.reference, self.distorted
 
     @property
     def names(self) -> tuple[str, str]:
@@ -39,13 +50,38 @@ class Match:
 
 
 def relate(reference: Source, distorted: Source, matching: Matching = Matching()) -> Match:
-    views = _common_color(View.of(reference), distorted)
-    views = common_picture(*common_scan(*views))
-    views = views[0], common_siting(*views)
-    size = display_size(views[0], matching.display)
-    notes = [note for side, view in zip(_SIDES, views, strict=True) for note in _notes(side, view, size)]
-    notes += _color_notes(*views)
-    return Match(*views, size, tuple(notes))
+    views = common_scan(*by_tags(reference, distorted))
+    first = views[0].first_picture(), views[1].first_picture()
+    witnesses = [] if any(map(is_blank, first)) else [first]
+    checked = matching.align != "none"
+    if place.same_shape(views):
+        # Bars on all four sides, or a zoom, leave the shape as it was.
+        doubt = checked and witnesses and place.in_doubt(views, witnesses)
+        look = doubt and place.common_area(views, witnesses)[0] != views
+    else:
+        look = doubt = not witnesses or place.in_doubt(views, witnesses)
+    if look:
+        views, witnesses = _by_opening(views)
+    if checked and witnesses and (look or not doubt) and is_a_guess(views):
+        views = common_coding(views, witnesses)[0]
+    return match_of(views, first, matching)
+
+
+def _by_opening(views: Views) -> tuple[Views, list[Witness]]:
+    witnesses, frames = opening_witnesses(views)
+    if witnesses:
+        return place.common_area(views, witnesses)[0], witnesses
+    guess = place.inside_bars(views, frames) if frames and not place.is_rounding(views) else views
+    if place.stretch(guess) > _MOST_UNEXPLAINED and all(view.source.info.states_aspect for view in views):
+        raise place.different_shapes(views)
+    return guess, []
+
+
+def match_of(views: Views, witness: Witness, matching: Matching) -> Match:
+    reference, distorted = views = place.with_aspect(views)
+    distorted = replace(distorted, chroma_shift=common_siting(*seen_by(views, [witness])[0]))
+    size = display_size(reference, matching.display)
+    return Match(reference, distorted, size, tuple(notes_on(reference, distorted, size)))
 
 
 def display_size(view: View, display: str | None) -> tuple[int, int]:
@@ -58,56 +94,3 @@ def display_size(view: View, display: str | None) -> tuple[int, int]:
     size = round(width * scale), round(height * scale)
     check_size(view.source.name, *size)
     return size
-
-
-def _common_color(reference: View, source: Source) -> tuple[View, View]:
-    own, known = View.of(source), reference.color
-    if known.model != source.info.color.model:
-        known = replace(known, range=own.color.range)  # RGB and grey say nothing about the range of YUV.
-    distorted = replace(own, color=source.info.color.over(known))
-    theirs, ours = reference.color, distorted.color
-    if theirs.transfer != ours.transfer:
-        raise JldError(
-            f"{source.name}: is {_TRANSFERS[str(ours.transfer)]} and {reference.source.name} is "
-            f"{_TRANSFERS[str(theirs.transfer)]}, which cannot be compared. If a tag is wrong, "
-            "give transfer=sdr, pq or hlg with --dist-as or --ref-as"
-        )
-    if theirs.gamut != ours.gamut:
-        raise JldError(
-            f"{source.name}: has {ours.gamut} primaries and {reference.source.name} has {theirs.gamut}, which cannot "
-            "be compared. If a tag is wrong, give gamut=standard, p3 or bt2020 with --dist-as or --ref-as"
-        )
-    return reference, distorted
-
-
-def _notes(side: str, view: View, size: tuple[int, int]) -> list[str]:
-    info, notes = view.source.info, []
-    if given := view.source.overrides.given():
-        notes.append(f"The {side} was read as {', '.join(f'{key}={value}' for key, value in given.items())}.")
-    if info.upright:
-        notes.append(f"The {side} was turned or mirrored upright.")
-    if view.deinterlace:
-        notes.append(f"The {side} was deinterlaced with bwdif to {view.rate:.4g} frames a second.")
-    if view.crop:
-        notes.append("Bars or padding were cropped from the {}, leaving {}x{}.".format(side, *view.size))
-    if view.size != size:
-        notes.append("The {} was scaled (bicubic) from {}x{} to {}x{}.".format(side, *view.size, *size))
-    if info.has_alpha:
-        notes.append(f"The {side}'s transparency was ignored.")
-    return notes
-
-
-def _color_notes(reference: View, distorted: View) -> list[str]:
-    notes, readings = [], []
-    for side, view in zip(_SIDES, (reference, distorted), strict=True):
-        if view.color.model == "yuv":
-            readings.append(f"{view.color.matrix}, {view.color.range} range")
-            if not view.source.info.color.matrix:
-                notes.append(f"The {side} has no matrix tag and was read as {readings[-1]}.")
-    if len(set(readings)) > 1:
-        notes.append(
-            f"Each file was read by its own tags: the reference as {readings[0]}; the encode as {readings[1]}."
-        )
-    if reference.color.transfer != "sdr":
-        notes.append("HDR is scored on its coded R'G'B' values, on a scale of its own that no ratings have checked.")
-    return notes

@@ -4,31 +4,28 @@ It cancels where both files have the same size and layout. Elsewhere a wrong gue
 and tags cannot settle it: FFmpeg centres the chroma that it makes from RGB, and H.264 then calls it left.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from jldvideo.media.picture.thumbnail import Shrinker
-from jldvideo.media.picture.view import View
+from jldvideo.media.picture.view import Picture
 
 
-def common_siting(reference: View, distorted: View) -> View:
-    """The encode, with the shift that lines its chroma up with the reference's if both are left-sited."""
-    pictures = [view.first_picture() for view in (reference, distorted)]
+def common_siting(*pictures: Picture) -> float:
+    """For a frame of the reference and one of the encode: the shift that lines up the encode's chroma."""
     if any(picture.color.model == "gray" for picture in pictures):
-        return distorted
+        return 0.0
     widths = [picture.planes[1].shape[1] for picture in pictures]
     # How far a left-sited sample lies from a centred one, as a share of the picture's width.
     offsets = [0.5 / width - 0.5 / picture.planes[0].shape[1] for width, picture in zip(widths, pictures, strict=True)]
     expected = offsets[1] - offsets[0]
     if not expected or min(widths) < 8:
-        return distorted
+        return 0.0
     size = min(widths), min(picture.planes[1].shape[0] for picture in pictures)
     theirs, ours = (Shrinker(size).chroma(picture) for picture in pictures)
     slope = np.gradient(theirs + ours, axis=2) * (size[0] / 2)
     power = float(np.vdot(slope, slope)) + 1e-12
     found = float(np.vdot(theirs - ours, slope)) / power
     clear = 3 * np.sqrt(np.square(theirs - ours).mean() / power) < abs(expected) / 2 and power > 1e-6
-    # Where the first frames cannot tell, video that was scaled as video is left-sited.
+    # Where these frames cannot tell, video that was scaled as video is left-sited.
     left = found / expected > 0.5 if clear else all(offsets)
-    return replace(distorted, chroma_shift=expected) if left else distorted
+    return expected if left else 0.0

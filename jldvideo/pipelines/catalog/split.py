@@ -58,7 +58,8 @@ def score_part(
                 begun = [session.begin(match) for match in matches.values()]
                 begun = [replace(each, plan=plan or each.plan) for each in begun]
                 for number, passed in zip(matches, session.run_pass(begun, "Scoring", [stretch]), strict=True):
-                    if isinstance(passed, Comparison) and passed.tally:
+                    # What only the pictures tell of the match is noted by a whole pass.
+                    if isinstance(passed, Comparison) and passed.tally and passed.match.notes == matches[number].notes:
                         parts[number] = Part(passed.tally, passed.baselines)
     return parts
 

@@ -1,0 +1,104 @@
+"""From a place, known to a fraction of a pixel, to the whole-pixel crops of both files that show the same picture."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jldvideo.media.relation.register import CODE, WHOLE, Area, Overlay, overlap, spread, within
+
+_MOST_TRIMMED = 0.06  # Of a side, to reach a line where both files have an edge between pixels.
+_MOST_PADDING = 16  # Pixels. Wider bars over the picture's place are centred.
+
+
+class Axis(NamedTuple):
+    """The rows, or the columns, of the reference and of the encode."""
+
+    lengths: tuple[int, int]
+    steps: tuple[int, int]  # Pixels to a chroma sample: a crop that starts between two moves the colours.
+
+
+def snapped(axis: Axis, span: np.ndarray, shown: np.ndarray, slack: float) -> np.ndarray:
+    """[[first, stop] of the reference, [first, stop] of the encode], in pixels.
+
+    `span` is the encode's place on this axis, `shown` the part where both have picture, and `slack` an error that
+    would hardly show; all are shares of the reference. Within that, the crops that tools make are preferred.
+    """
+    theirs, ours = axis.lengths
+    span, shown, slack = span * theirs, shown * theirs, max(slack * theirs, 0.04)
+    start, scale = span[0], (span[1] - span[0]) / ours
+    if np.abs(span - [0, theirs]).max() < min(2 * slack, 1) and np.abs(shown - span).max() < 1:
+        start, scale = 0, theirs / ours
+    elif abs(scale - 1) * ours < max(4 * slack, 0.5):
+        offsets = np.round(span.mean() - ours / 2) + np.array([0, -1, 1])
+        start, scale = (
+            offsets[(((offsets + ours / 2 - span.mean()) / slack) ** 2 + offsets % max(axis.steps)).argmin()],
+            1,
+        )
+    edges = []
+    for end, inward in enumerate((1, -1)):
+        near = round((shown[end] - start) / scale)
+        own = np.unique((near + inward * np.arange(-2, 3 + round(_MOST_TRIMMED * ours))).clip(0, ours))
+        own = own.repeat(3)
+        exact = start + own * scale
+        other = (np.round(exact) + np.tile([0, -1, 1], len(own) // 3)).clip(0, theirs)
+        lost = inward * (other - shown[end])
+        borders = (other == end * theirs).astype(int) + (own == end * ours)
+        prices = np.square((other - exact) / slack) + np.array([2, 1, 0])[borders] + 60 * lost.clip(min=0) / theirs
+        prices += np.square((lost + 0.5 * scale + slack).clip(max=0) / slack)
+        # Only an unscaled crop has the same odd start as the tool's, whose chroma then moved alike.
+        odd = (other % axis.steps[0] > 0) | (own % axis.steps[1] > 0)
+        prices += odd * (borders < 2) * (scale != 1) * np.where(end | borders, 0.5, 4)
+        edges.append([other[prices.argmin()], own[prices.argmin()]])
+    return np.array(edges, int).T
+
+
+def without_bars(overlay: Overlay, place: Area, lengths: np.ndarray) -> Area:
+    """The part of the reference that both frames cover, less any bars that lie over the picture in only one.
+
+    `lengths` are the reference's rows and columns. Bars that both have are no difference, and stay.
+    """
+    common = overlap(WHOLE, place)
+    shown = common.copy()
+    for axis in (0, 1):
+        depths = np.zeros((2, 2))
+        areas = common, within(common, place)
+        for side, own in enumerate((overlay.theirs, overlay.ours)):
+            # On the file's own lines, so that a bar's edge stays sharp.
+            count = own.values.shape[1 + axis]
+            first, stop = int(np.ceil(areas[side][axis, 0] * count - 0.25)), int(areas[side][axis, 1] * count + 0.25)
+            if stop - first < 8:
+                continue
+            area = areas[side].copy()
+            area[axis] = first / count, stop / count
+            grid = np.roll([stop - first, 32], axis)
+            lines = own.lines(axis, area)
+            other = (overlay.ours, overlay.theirs)[side].sample((within, spread)[side](area, place), grid)
+            other = np.moveaxis(other, 1 + axis, 0)
+            span = (spread(area, place) if side else area)[axis]
+            for end, inward in enumerate((1, -1)):
+                if depth := _bar_depth(lines[::inward], other[::inward]):
+                    edge = span[end] + inward * depth * (span[1] - span[0]) / len(lines)
+                    depths[side, end] = abs(edge - common[axis, end])
+        for pair in depths:
+            # Anything else that blanks a part of the picture, where the frames coincide, is damage.
+            in_place = np.abs(place[axis] - WHOLE[axis]).max() * lengths[axis] < 1
+            thin = pair.max() * lengths[axis] <= _MOST_PADDING + 1
+            if not in_place or thin or np.ptp(pair) * lengths[axis] <= 4:
+                shown[axis] = (
+                    max(shown[axis, 0], common[axis, 0] + pair[0]),
+                    min(shown[axis, 1], common[axis, 1] - pair[1]),
+                )
+    return shown
+
+
+def _bar_depth(own: np.ndarray, other: np.ndarray) -> int:
+    """How many of the first lines are a flat bar in `own`, and picture in `other`. Each is (lines, frames, cells)."""
+    level = np.median(own[0])
+    ours, theirs = (np.abs(each - level).mean((1, 2))[: len(own) // 2] for each in (own, other))
+    votes = np.cumsum(theirs / 2 - ours - CODE * (theirs > 2 * CODE))
+    depth = int(votes.argmax()) + 1
+    hidden, beyond = slice(max(depth - 3, 0), depth), slice(depth, depth + 3)
+    # A soft copy of an edge that both have is no bar, nor is a dark part that the codec flattened.
+    abrupt = depth < len(ours) and ours[beyond].mean() > 2.5 * ours[hidden].mean()
+    covers = theirs[hidden].mean() > max(6 * CODE, 0.6 * theirs[beyond].mean()) if abrupt else False
+    return depth if covers and votes[depth - 1] > 0 and ours[:depth].mean() < 0.3 * theirs[:depth].mean() else 0

@@ -1,0 +1,142 @@
+"""Finding frames in common near the starts of two files, before it is known how their pictures lie.
+
+In a pan, a later frame looks like a shifted one. So time and place are sought together.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import dropwhile, islice
+
+import numpy as np
+
+from jldvideo.media.picture.thumbnail import Shrinker
+from jldvideo.media.picture.view import Picture, View
+from jldvideo.media.relation.place import ALIKE, best_place, guesses
+from jldvideo.media.relation.register import CODE, Area, Lumas, Overlay, shrunk, within
+from jldvideo.media.relation.witnesses import Views, Witness, is_blank
+
+_SIDE = 128
+_LOOKS_S = (0.5, 7)  # Files that start together need only the short look.
+_LONGEST_BLANK_S, _MOST_FRAMES = 60, 450
+_CONVINCING = 0.01
+
+
+class Opening:
+    """Small copies of a file's first frames that show something."""
+
+    def __init__(self, view: View, seconds: float) -> None:
+        shrink = Shrinker(shrunk(view.size, _SIDE))
+        frames: list[np.ndarray] = []
+        self._view = view
+        self.indices: list[int] = []
+        self.times_s: list[float] = []
+        with closing(view.pictures()) as pictures:
+            lit = dropwhile(lambda picture: picture.time_s < _LONGEST_BLANK_S and is_blank(picture), pictures)
+            for picture in islice(lit, _MOST_FRAMES):
+                if frames and picture.time_s > self.times_s[0] + seconds:
+                    break
+                if not is_blank(picture):
+                    frames.append(shrink.luma(picture))
+                    self.indices.append(picture.index)
+                    self.times_s.append(picture.time_s)
+                elif not frames:
+                    break
+        self.lumas = Lumas(np.array(frames))
+
+    def pictures(self, numbers: list[int]) -> list[Picture]:
+        wanted = [self.indices[number] for number in numbers]
+        with closing(self._view.pictures()) as pictures:
+            found = {each.index: each for each in islice(pictures, max(wanted) + 1) if each.index in wanted}
+        return [found[index] for index in wanted]
+
+
+def opening_witnesses(views: Views) -> tuple[list[Witness], Overlay | None]:
+    """Up to three pairs, or none if nothing matches; and the frames that were looked at, unless a file is blank."""
+    for seconds in _LOOKS_S:
+        theirs, ours = (Opening(view, seconds) for view in views)
+        if not (theirs.indices and ours.indices):
+            return [], None
+        search = _Search(views, Overlay(theirs.lumas, ours.lumas))
+        pair, place, misfit = search.best()
+        in_step = int(np.abs(np.array(theirs.times_s) - ours.times_s[pair[1]]).argmin()), pair[1]
+        settled = misfit < 5 * _CONVINCING and not search.at_a_corner(pair)
+        if settled and search.refined(in_step, place)[1] < 1.2 * misfit:
+            break
+    if misfit > ALIKE:
+        return [], search.all
+    pairs = search.others(pair, place, misfit)
+    sides = (side.pictures([each[number] for each in pairs]) for number, side in enumerate((theirs, ours)))
+    return list(zip(*sides, strict=True)), search.all
+
+
+Pair = tuple[int, int]
+
+
+class _Search:
+    def __init__(self, views: Views, frames: Overlay) -> None:
+        self._views, self.all = views, frames
+        self._counts = len(frames.theirs.values), len(frames.ours.values)
+
+    def _overlay(self, pair: Pair) -> Overlay:
+        return Overlay(Lumas(self.all.theirs.values[[pair[0]]]), Lumas(self.all.ours.values[[pair[1]]]))
+
+    def refined(self, pair: Pair, place: Area) -> tuple[Area, float]:
+        return self._overlay(pair).refined(place, [48, 96])
+
+    def at_a_corner(self, pair: Pair) -> bool:
+        """The last frame of one and the first of the other: a better pair may lie further on."""
+        return max(self._counts) > 1 and pair in ((self._counts[0] - 1, 0), (0, self._counts[1] - 1))
+
+    def _starts(self) -> Iterator[Area]:
+        yield from guesses(self._views, self.all)
+        theirs, ours = (np.unique(np.linspace(0, count - 1, 7).astype(int)).tolist() for count in self._counts)
+        for pair in dict.fromkeys([*((n, ours[len(ours) // 3]) for n in theirs), *((0, n) for n in ours)]):
+            yield self._overlay(pair).searched()
+
+    def _likeness(self, place: Area) -> np.ndarray:
+        """The correlation of each frame of the reference with each of the encode."""
+        window = self.all.window(place)
+        if np.diff(window).min() <= 0:
+            return np.zeros(self._counts)
+        sides = []
+        for lumas, area in ((self.all.theirs, window), (self.all.ours, within(window, place))):
+            values = lumas.sample(area, (24, 24)).reshape(len(lumas.values), -1)
+            values -= values.mean(1, keepdims=True)
+            sides.append(values / np.sqrt(np.square(values).mean(1, keepdims=True) + (4 * CODE) ** 2))
+        return sides[0] @ sides[1].T
+
+    def best(self) -> tuple[Pair, Area, float]:
+        best = None
+        for start in self._starts():
+            first, second = np.unravel_index(self._likeness(start).argmax(), self._counts)
+            pair = int(first), int(second)
+            place, misfit = best_place(self._overlay(pair), [start])
+            if best is None or misfit < best[2]:
+                best = self._descended(pair, place, misfit) if misfit < ALIKE else (pair, place, misfit)
+            if best[2] < _CONVINCING:
+                break
+        assert best
+        return best
+
+    def _descended(self, pair: Pair, place: Area, misfit: float) -> tuple[Pair, Area, float]:
+        """Move either frame in time, and the place with it, for as long as that helps."""
+        tried, moved = {pair}, True
+        while moved:
+            moved = False
+            for step in (1, -1, 4, -4, 16, -16):
+                # Past the end of the reference's frames, the encode's frame moves the other way.
+                theirs = int(np.clip(pair[0] + step, 0, self._counts[0] - 1))
+                other = theirs, int(np.clip(pair[1] - (pair[0] + step - theirs), 0, self._counts[1] - 1))
+                if other not in tried:
+                    tried.add(other)
+                    if (found := self.refined(other, place))[1] < misfit:
+                        pair, (place, misfit), moved = other, found, True
+                        break
+        return pair, place, misfit
+
+    def others(self, pair: Pair, place: Area, misfit: float) -> list[Pair]:
+        """With two more pairs that fit this place about as well, if there are such."""
+        likeness = self._likeness(place)
+        pairs = [(int(likeness[:, n].argmax()), n) for n in {0, self._counts[1] // 2, self._counts[1] - 1} - {pair[1]}]
+        fits = [(self._overlay(each).fits([place], 96), each) for each in pairs]
+        return [pair, *(each for found, each in fits if found and found[0].misfit < 3 * misfit)][:3]

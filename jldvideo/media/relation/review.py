@@ -1,0 +1,56 @@
+"""Checking a match on frames from across the title, once they are paired in time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from jldvideo.errors import JldError
+from jldvideo.media.relation import place
+from jldvideo.media.relation.coding import common_coding
+from jldvideo.media.relation.opening import opening_witnesses
+from jldvideo.media.relation.relate import Match, match_of
+from jldvideo.media.relation.witnesses import Views, Witness
+from jldvideo.options import Matching
+
+_MOST_REVISIONS = 3
+
+
+class Misrelated(JldError):
+    """The files were compared under the wrong crop or colours, and must be read again under `match`."""
+
+    def __init__(self, match: Match) -> None:
+        super().__init__(f"{match.names[1]}: needs a second pass ({' '.join(match.notes)})")
+        self.match = match
+
+
+def review(match: Match, witnesses: Sequence[Witness], matching: Matching) -> Match:
+    """The match, with notes on what is damage and no relation. Raises `Misrelated` if another fits much better."""
+    if matching.align == "none" or match.confirmed or not witnesses:
+        return match
+    views, shift = (
+        place.common_area(match.views, witnesses) if place.in_doubt(match.views, witnesses) else (match.views, [])
+    )
+    place.check_shown(views, witnesses)
+    views, cast = common_coding(views, witnesses)
+    _revise(match, views, witnesses, matching)
+    return replace(match, notes=(*match.notes, *shift, *cast), confirmed=True)
+
+
+def reconsider(match: Match, witnesses: Sequence[Witness], matching: Matching) -> None:
+    """For files whose frames could not be paired: raises `Misrelated` if a wrong place may be the cause."""
+    if matching.align == "none" or not witnesses or not place.in_doubt(match.views, witnesses):
+        return
+    _revise(match, place.common_area(match.views, witnesses)[0], witnesses, matching)
+    if match.rereadable and place.same_shape(match.views) and (opening := opening_witnesses(match.views)[0]):
+        _revise(match, place.common_area(match.views, opening)[0], opening, matching)
+
+
+def _revise(match: Match, views: Views, witnesses: Sequence[Witness], matching: Matching) -> None:
+    if place.with_aspect(views) == match.views:
+        return
+    if match.revisions == _MOST_REVISIONS:
+        raise JldError(
+            f"{match.names[1]}: no one crop, scale and colour coding relates it to {match.names[0]} throughout. "
+            "Check the files; --align none compares them as they are"
+        )
+    better = Misrelated(replace(match_of(views, witnesses[0], matching), revisions=match.revisions + 1))
+    raise better if match.rereadable else JldError(f"{better}, but a pipe was too long to keep. Score it from a file")
