@@ -27,6 +27,7 @@ ALIKE = 0.25  # Pictures with a larger misfit prove nothing about each other.
 _GLANCE, _WORKING = 160, 1024  # The longer side of the copies that are checked, and of those that are measured.
 _CLEARLY, _A_LITTLE = 0.8, 0.95  # Of the misfit: to crop at all, and to correct a crop.
 _LEAST_SHOWN = 0.2
+_SCREENS = (4 / 3, 16 / 9)
 _BLOCK, _MOST_ROUNDING = 16, 0.08
 
 
@@ -195,10 +196,16 @@ def with_aspect(views: Views) -> Views:
     needed = distorted.source.info.pixel_aspect * Fraction(ratio).limit_denominator(1000 if exact else 100)
     if not stated[1]:
         return reference, replace(distorted, pixel_aspect=reference.source.info.pixel_aspect if exact else needed)
-    if not stated[0]:
+    # Many references with square pixels do not say so; the encode must give cause to think otherwise.
+    stored = reference.source.info.width / reference.source.info.height
+    if not stated[0] and (exact or (_screen(stored / ratio) and _screen(stored) != _SCREENS[1])):
         aspect = distorted.source.info.pixel_aspect if exact else Fraction(1 / ratio).limit_denominator(100)
         return replace(reference, pixel_aspect=aspect), distorted
     raise different_shapes(views, f"sar={needed.numerator}/{needed.denominator}")
+
+
+def _screen(aspect: float) -> float | None:
+    return next((each for each in _SCREENS if abs(aspect / each - 1) < 0.03), None)
 
 
 def check_shown(views: Views, witnesses: Sequence[Witness]) -> None:
