@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,13 +13,13 @@ from jldvideo.analysis.agreement import FEWEST_PAIRS, agreement
 from jldvideo.datasets import avt, waterloo
 from jldvideo.datasets.download import download
 from jldvideo.datasets.rated import Rated, Study, read_study, with_scores
-from jldvideo.errors import JldError, SetupError
+from jldvideo.errors import JldError
 from jldvideo.lenses.store import find_lens
 from jldvideo.options import Options
-from jldvideo.pipelines.cache import file_stamp, settings_key
+from jldvideo.pipelines.cache import Record, ScoreCache, settings_key
 from jldvideo.pipelines.score import score_each
 from jldvideo.progress import OnProgress, Progress
-from jldvideo.store import Store, key_of
+from jldvideo.store import Store
 
 SCHEMA = 1
 _AT_ONCE = 6  # Encodes that share a decode of their source, and are stored together.
@@ -78,7 +79,8 @@ def score_study(
         settings = settings_key(options, find_lens(options.model.lens, options.model.variant)[0])
         for reference, encodes in batches:
             on_progress(Progress("Scoring", done, len(study.items) * len(choices)))
-            for encode, record in zip(encodes, _records(reference, encodes, options, settings, store), strict=True):
+            scored = ScoreCache(store).scores(reference, encodes, settings, partial(_score, reference, options))
+            for encode, record in zip(encodes, scored, strict=True):
                 if isinstance(record, JldError):
                     errors[reference, encode] = str(record)
                 else:
@@ -97,19 +99,8 @@ def score_study(
     return replace(study, items=items), list(errors.values())
 
 
-def _records(reference: str, encodes: list[str], options: Options, settings: str, store: Store) -> list[Any]:
-    keys = [key_of("score", reference, name, file_stamp(reference), file_stamp(name), settings) for name in encodes]
-    records = {key: store.get(key) for key in keys}
-    if wanted := {key: name for key, name in zip(keys, encodes, strict=True) if records[key] is None}:
-        try:
-            results = score_each(reference, list(wanted.values()), options)
-        except SetupError:
-            raise
-        except JldError as error:
-            results = [error] * len(wanted)
-        records |= {key: r if isinstance(r, JldError) else r.to_dict() for key, r in zip(wanted, results, strict=True)}
-        store.put({key: records[key] for key in wanted if not isinstance(records[key], JldError)})
-    return [records[key] for key in keys]
+def _score(reference: str, options: Options, encodes: list[str]) -> list[Record | JldError]:
+    return [each if isinstance(each, JldError) else each.to_dict() for each in score_each(reference, encodes, options)]
 
 
 def _columns(records: dict[str, Any]) -> dict[str, float]:

@@ -132,7 +132,7 @@ def _record(
 
 def _how(prober: Prober) -> dict[str, Any]:
     return {
-        "source_sha256": prober.content,
+        "source_sha256": prober.sha256,
         "codec": asdict(prober.encoding),
         "sampled": prober.sampled,
         "encodes": prober.encodes,
