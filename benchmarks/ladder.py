@@ -15,9 +15,9 @@ from jldvideo.files import Guard
 from jldvideo.folder import open_folder
 from jldvideo.media.write.codecs import Encoding
 from jldvideo.options import Options
-from jldvideo.pipelines.ladder.build import probe_folder
-from jldvideo.pipelines.ladder.rungs import Limits, sizes_for
-from jldvideo.pipelines.ladder.trials import Metric, Prober, open_title
+from jldvideo.pipelines.ladder.metric import Metric
+from jldvideo.pipelines.ladder.title import Title
+from jldvideo.pipelines.ladder.trials import Candidate, Trials
 from jldvideo.progress import ignore
 
 GRID_CRFS = range(18, 43, 3)
@@ -33,13 +33,12 @@ def against_grid(clip: str, out: Path, ladder: dict) -> tuple[int, float]:
     """The grid's size, and the extra bitrate of the ladder's rungs over its hull, all scored again alike."""
     metric, options = Metric(), Options.of(tolerance=0.04, seed=1)
     with open_folder(out, Guard([Path(clip)])) as folder:
-        encoding = Encoding.parse("x264", None, [])
-        prober = Prober(
-            open_title(clip, options), encoding, metric, options, folder.store, probe_folder(folder), ignore
-        )
-        grid = [(size, crf) for size in sizes_for(prober, Limits()) for crf in GRID_CRFS]
-        rungs = [((rung["width"], rung["height"]), rung["crf"]) for rung in ladder["rungs"]]
-        curves = [hull([probe.point(metric) for probe in prober.measure(each, options)]) for each in (grid, rungs)]
+        title = Title(clip, Encoding.parse("x264", None, []), options)
+        trials = Trials(title, metric, folder.store, out / ".probes", ignore)
+        sizes = {(probe["width"], probe["height"]) for probe in ladder["probes"]}
+        grid = [Candidate(size, crf) for size in sorted(sizes) for crf in GRID_CRFS]
+        rungs = [Candidate((rung["width"], rung["height"]), rung["crf"]) for rung in ladder["rungs"]]
+        curves = [hull([trial.point(metric) for trial in trials.measure(each, options)]) for each in (grid, rungs)]
     return len(grid), bd_rate(*curves)
 
 

@@ -11,18 +11,26 @@ _HOMES = {
     "score_renditions": "pipelines.score",
     "catalog": "pipelines.catalog.run",
     "fit": "pipelines.fit",
+    "search": "pipelines.ladder.search",
+    "ladder": "pipelines.ladder.build",
+    "evaluate": "pipelines.evaluate",
     "JLD": "scoring.loss",
     "Lens": "lenses.lens",
     "Result": "results",
     "JldError": "errors",
 }
-__all__ = ["JLD", "JldError", "Lens", "Result", "catalog", "fit", "score", "score_renditions"]
+__all__ = [
+    "JLD", "JldError", "Lens", "Result", "catalog", "evaluate", "fit", "ladder", "score", "score_renditions", "search",
+]  # fmt: skip
 
 if TYPE_CHECKING:
     from jldvideo.errors import JldError
     from jldvideo.lenses.lens import Lens
     from jldvideo.pipelines.catalog.run import catalog
+    from jldvideo.pipelines.evaluate import evaluate
     from jldvideo.pipelines.fit import fit
+    from jldvideo.pipelines.ladder.build import ladder
+    from jldvideo.pipelines.ladder.search import search
     from jldvideo.pipelines.score import score, score_renditions
     from jldvideo.results import Result
     from jldvideo.scoring.loss import JLD

@@ -32,7 +32,7 @@ class Folder:
     """Names are relative to `path`, with slashes. One that ends in a slash stands for all of our files in it."""
 
     def __init__(self, path: Path, store: Store, guard: Guard) -> None:
-        self.path, self.store, self.guard = path, store, guard
+        self.path, self.store, self._guard = path, store, guard
         record = store.get("outputs") or {"written": self._written_by_0_2(), "landing": {}}
         # A run that was killed while its files landed made ours only those that did land.
         landed = {name: digest for name, digest in record["landing"].items() if self._digest(name) == digest}
@@ -43,13 +43,12 @@ class Folder:
         }
         self._record({})
 
-    def ours(self, *names: str) -> list[str]:
-        prefixes = tuple(name for name in names if name.endswith("/"))
-        return [name for name in self._ours if name in names or name.startswith(prefixes)]
+    def holds_input(self, *names: str) -> bool:
+        return any(self._guard.holds(self.path / name) for name in self._among(*names))
 
     def check(self, *names: str) -> None:
         """Refuse, before any long work, names that are inputs or files of the user's."""
-        self._check([*self.ours(*names), *(name for name in names if not name.endswith("/"))])
+        self._check([*self._among(*names), *(name for name in names if not name.endswith("/"))])
 
     @contextmanager
     def updating(self, *outdated: str) -> Iterator[Path]:
@@ -57,13 +56,17 @@ class Folder:
         try:
             with scratch_folder(self.path) as stage:
                 yield stage
-                self._land(stage, self.ours(*outdated))
+                self._land(stage, self._among(*outdated))
         except OSError as error:
             raise JldError(f"{self.path}: cannot be written: {error.strerror or error}") from error
 
+    def _among(self, *names: str) -> list[str]:
+        prefixes = tuple(name for name in names if name.endswith("/"))
+        return [name for name in self._ours if name in names or name.startswith(prefixes)]
+
     def _check(self, names: Iterable[str]) -> None:
         for name in names:
-            self.guard.spare(path := self.path / name)
+            self._guard.spare(path := self.path / name)
             if name not in self._ours and os.path.lexists(path):
                 raise JldError(f"{path}: exists and was not written by jldvideo; move it, or choose another --out")
 

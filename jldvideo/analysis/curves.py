@@ -15,6 +15,8 @@ Scores = tuple[float, float, float | None]  # Of one encode: kb/s, JLD and VMAF.
 
 
 class Point(NamedTuple):
+    """One encode, measured or guessed."""
+
     kbps: float
     distortion: float
     size: tuple[int, int] = (0, 0)

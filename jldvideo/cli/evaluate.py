@@ -1,25 +1,14 @@
 """`jldvideo evaluate`"""
 
 import json
-from contextlib import ExitStack
-from dataclasses import replace
-from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+import jldvideo
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import aligned, progress_bar, say, warn
-from jldvideo.errors import JldError
-from jldvideo.files import write_text
-from jldvideo.options import Options
-
-if TYPE_CHECKING:
-    from jldvideo.datasets.rated import Study
-    from jldvideo.folder import Folder
-
-_FILES = ("report.html", "evaluation.json", "scores.csv")
 
 
 def evaluate(
@@ -58,72 +47,17 @@ def evaluate(
 
     Example: jldvideo evaluate avt AVT-VQDB-UHD-1/ --download --out results/
     """
-    from jldvideo.datasets.avt import BASE_URL
-    from jldvideo.folder import open_folder
-    from jldvideo.pipelines import evaluate as pipeline
-    from jldvideo.pipelines.inputs import guard_over
-    from jldvideo.store import open_cache
-
-    shared = Options.of(
-        weights=weights, exact=exact, paper_protocol=paper_protocol, tolerance=flags.share(tolerance), seed=seed,
-        display=display, device=device, overlap=overlap,
-    )  # fmt: skip
-    choices: dict[str, Options] = {}
-    for lens, variant in product(lenses or ["dinov2"], variants or [""]):
-        label = ["jld", *([lens] if (lenses or [])[1:] else []), *([variant] if (variants or [])[1:] else [])]
-        # The baselines run once, with the first choice.
-        first = shared.but(vmaf=vmaf, vmaf_models=tuple(vmaf_models or ())) if not choices else shared
-        choices.setdefault(":".join(label), first.but(lens=lens, variant=variant or None))
-    study = pipeline.load_study(name, root, preset, scores, without_codec or [])
-    if download and name != "avt":
-        raise JldError(f"{name}: --download is for avt only")
-    errors: list[str] = []
-    inputs = [name, scores or name, *(file for item in study.items for file in (item.reference, item.distorted))]
-    models = [options.model for options in choices.values()]
-    with ExitStack() as stack:
-        folder = stack.enter_context(open_folder(out, guard_over(inputs, *models))) if out else None
-        if folder:
-            folder.check(*_FILES)
-        with progress_bar() as draw:
-            if download and root:
-                pipeline.fetch(study, root, base_url or BASE_URL, draw)
-            if not study.items[0].scores:
-                study = _without(study, pipeline.missing_files(study), partial)
-                store = folder.store if folder else stack.enter_context(open_cache())
-                study, errors = pipeline.score_study(study, choices, store, draw)
-        summary = pipeline.summary_of(study, errors, seed)
-        if folder:
-            _write(folder, study, summary)
-    for error in errors:
-        warn(f"jldvideo: {error}")
+    with progress_bar() as draw:
+        summary = jldvideo.evaluate(
+            name, root, out=out, preset=preset, download=download, base_url=base_url, partial=partial, scores=scores,
+            without_codec=without_codec, lens=lenses, variant=variants, vmaf=vmaf, vmaf_models=vmaf_models,
+            on_progress=draw, tolerance=flags.share(tolerance), exact=exact, paper_protocol=paper_protocol,
+            display=display, overlap=overlap, seed=seed, weights=weights, device=device,
+        )  # fmt: skip
+    for line in (*(f"missing: {file}" for file in summary["missing"]), *(f"jldvideo: {e}" for e in summary["errors"])):
+        warn(line)
     say(json.dumps(summary) if as_json else _describe(summary))
-    raise Exit(1 if errors else 0)
-
-
-def _without(study: "Study", missing: list[str], partial: bool) -> "Study":
-    if not missing:
-        return study
-    warn("\n".join(f"missing: {name}" for name in missing))
-    if not partial:
-        raise JldError(
-            f"{study.title}: {len(missing)} files are missing; add them, or go on without them with --partial"
-        )
-    gone = set(missing)
-    items = [item for item in study.items if gone.isdisjoint((item.reference, item.distorted))]
-    note = f"{len(study.items) - len(items)} rated encodes lack a file, and are left out."
-    return replace(study, items=items, notes=[*study.notes, note])
-
-
-def _write(folder: "Folder", study: "Study", summary: dict[str, Any]) -> None:
-    from jldvideo.reports.evaluation import evaluation_page
-    from jldvideo.reports.tables import write_csv
-
-    columns = {key: [getattr(item, key) for item in study.items] for key in ("name", "source", "codec", "mos")}
-    columns |= {metric: [item.scores[metric] for item in study.items] for metric in summary["metrics"]}
-    with folder.updating() as stage:
-        write_csv(stage / "scores.csv", columns)
-        write_text(stage / "evaluation.json", json.dumps(summary, indent=1))
-        write_text(stage / "report.html", evaluation_page(study, summary))
+    raise Exit(1 if summary["errors"] else 0)
 
 
 def _describe(summary: dict[str, Any]) -> str:

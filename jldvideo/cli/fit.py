@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import jldvideo
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import progress_bar, say, warn
 from jldvideo.errors import JldError
@@ -32,7 +33,6 @@ def fit(
     """
     from jldvideo.encoders.weights import Checkpoint
     from jldvideo.lenses.store import NON_COMMERCIAL, user_path
-    from jldvideo.pipelines.fit import fit as fit_lens
     from jldvideo.pipelines.fit import media_files
     from jldvideo.pipelines.inputs import guard_over, weights_in
 
@@ -50,17 +50,10 @@ def fit(
     if family == "videomae":
         warn(NON_COMMERCIAL)
     with progress_bar() as draw:
-        lens = fit_lens(
-            inputs,
-            encoder,
-            block=block,
-            rank=rank,
-            crops=crops,
-            probes=probes,
-            seed=seed,
-            device=device,
+        lens = jldvideo.fit(
+            inputs, encoder, block=block, rank=rank, crops=crops, probes=probes, seed=seed, device=device,
             on_progress=draw,
-        )
+        )  # fmt: skip
     lens.save(target)
     shares = lens.eigenvalues.cumsum() / lens.eigenvalues.sum()
     counts = [count for count in (1, 4, 16, 64, 256) if count < len(shares)]

@@ -1,17 +1,15 @@
 """`jldvideo ladder`"""
 
 import json
-import math
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import jldvideo
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import aligned, progress_bar, say
-from jldvideo.errors import JldError
-from jldvideo.options import Options
 
 _limit = partial(Option, rich_help_panel="Limits on the rungs")
 
@@ -54,29 +52,13 @@ def ladder(
 
     Example: jldvideo ladder source.mp4 --out ladder/ --codec svt-av1
     """
-    from jldvideo.folder import open_folder
-    from jldvideo.media.write.codecs import Encoding
-    from jldvideo.pipelines.inputs import guard_over
-    from jldvideo.pipelines.ladder.build import build_ladder, choose_among, plan_ladder, probe_folder
-    from jldvideo.pipelines.ladder.metric import Metric
-    from jldvideo.pipelines.ladder.rungs import Limits
-    from jldvideo.pipelines.ladder.trials import Prober, open_title
-
-    options = Options.of(
-        lens=lens, weights=weights, seed=seed, display=display, ref_as=ref_as, device=device, vmaf=vmaf
-    )
-    measure, encoding = Metric(metric), Encoding.parse(codec, preset, codec_options or [])
-    limits = Limits(top, floor, rungs, min_kbps, math.inf if max_kbps is None else max_kbps, min_height, max_height)
-    limits.span(measure)
-    if plan and renditions:
-        raise JldError("--plan is for encodes still to be made; leave it out when naming renditions")
-    title = open_title(source, options)
-    with open_folder(out, guard_over([source, *(renditions or ())], options.model)) as folder, progress_bar() as draw:
-        if renditions:
-            record = choose_among(source, renditions, measure, limits, options, folder, draw)
-        else:
-            prober = Prober(title, encoding, measure, options, folder.store, probe_folder(folder), draw)
-            record = plan_ladder(prober, limits) if plan else build_ladder(prober, limits, folder, compare)
+    with progress_bar() as draw:
+        record = jldvideo.ladder(
+            source, out, renditions, plan=plan, compare=compare, top=top, floor=floor, rungs=rungs, metric=metric,
+            min_kbps=min_kbps, max_kbps=max_kbps, min_height=min_height, max_height=max_height, codec=codec,
+            preset=preset, codec_options=codec_options, on_progress=draw, vmaf=vmaf, display=display, seed=seed,
+            lens=lens, weights=weights, ref_as=ref_as, device=device,
+        )  # fmt: skip
     say(json.dumps(record) if as_json else _commands(record) if plan else _describe(record, out))
 
 
@@ -90,13 +72,6 @@ def _describe(record: dict[str, Any], out: Path) -> str:
     rows = [["size", "kb/s", "JLD", "VMAF" if record["vmaf_every"] == 1 else "VMAF (sampled)", "file"]]
     for rung in reversed(record["rungs"]):
         vmaf = "-" if rung["vmaf"] is None else f"{rung['vmaf']:.1f}"
-        rows.append(
-            [
-                f"{rung['width']}x{rung['height']}",
-                f"{rung['bitrate_kbps']:.0f}",
-                f"{rung['jld']:.4f}",
-                vmaf,
-                rung["file"],
-            ]
-        )
+        size = f"{rung['width']}x{rung['height']}"
+        rows.append([size, f"{rung['bitrate_kbps']:.0f}", f"{rung['jld']:.4f}", vmaf, rung["file"]])
     return "\n".join(filter(None, [aligned(rows), saving_in_words(record), f"See {out / 'report.html'}"]))

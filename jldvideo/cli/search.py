@@ -1,21 +1,14 @@
 """`jldvideo search`"""
 
 import json
-import tempfile
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+import jldvideo
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import progress_bar, say, warn
-from jldvideo.errors import JldError
-from jldvideo.files import replacing, scratch_folder
-from jldvideo.options import Options
-
-if TYPE_CHECKING:
-    from jldvideo.pipelines.ladder.trials import Probe
 
 
 def search(
@@ -52,67 +45,22 @@ def search(
 
     Example: jldvideo search source.mp4 --target 0.05 --out encode.mp4
     """
-    from jldvideo.media.write.codecs import Encoding
-    from jldvideo.media.write.package import write_file
-    from jldvideo.pipelines.inputs import guard_over
-    from jldvideo.pipelines.ladder.metric import Metric
-    from jldvideo.pipelines.ladder.search import search as find
-    from jldvideo.pipelines.ladder.trials import Prober, open_title
-    from jldvideo.store import open_cache
 
-    options = Options.of(
-        lens=lens,
-        weights=weights,
-        tolerance=flags.share(tolerance),
-        seed=seed,
-        display=display,
-        ref_as=ref_as,
-        device=device,
-    )
-    measure, encoding = Metric(metric, percentile), Encoding.parse(codec, preset, codec_options or [])
-    distortion = measure.checked("--target", target)
-    guard, place = guard_over([source], options.model), out.parent if out else Path(tempfile.gettempdir())
-    guard.clear_leftovers(place)
-    if out:
-        guard.admit(out)
-        if out.exists() or out.suffix.lower() not in (".mp4", ".mkv"):
-            raise JldError(f"{out}: name a new file that ends in .mp4 or .mkv")
-    title = open_title(source, options)
+    def show(trial: dict[str, Any]) -> None:
+        line = f"{trial['type']:<8} CRF {trial['crf']:<3} {metric.upper()} {trial['value']:.4g}"
+        line += f"  {trial['bitrate_kbps']:.0f} kb/s, {trial['size_bytes'] / 1e6:.1f} MB of video"
+        say(json.dumps(trial) if as_json else line)
 
-    def show(kind: str, probe: "Probe", **more: object) -> None:
-        size_bytes = round(probe.bitrate_kbps * 125 * (title.info.duration_s or 0))
-        line = f"{kind:<8} CRF {probe.crf:<3} {metric.upper()} {probe.value:.4g}"
-        line += f"  {probe.bitrate_kbps:.0f} kb/s, {size_bytes / 1e6:.1f} MB of video"
-        say(
-            json.dumps({"schema": 1, "type": kind} | asdict(probe) | {"size_bytes": size_bytes} | more)
-            if as_json
-            else line
-        )
-
-    with (
-        open_cache() as store,
-        scratch_folder(place) as scratch,
-        progress_bar() as draw,
-    ):
-        prober = Prober(title, encoding, measure, options, store, scratch, draw)
-        found = find(
-            prober,
-            prober.size_at(height),
-            distortion,
-            bool(out),
-            lambda probe, whole: show("verify" if whole else "probe", probe),
-        )
-        if out and found.met:
-            with replacing(out) as partial:
-                write_file(prober.files([found.probe.setting], whole=True)[0], title, partial)
-    estimated = prober.sampled and not (out and found.met)
-    show("result" if found.met else "unmet", found.probe, met=found.met, probes=found.probes, sampled=estimated)
-    if estimated and not as_json:
+    with progress_bar() as draw:
+        found = jldvideo.search(
+            source, target, percentile=percentile, out=out, height=height, metric=metric, codec=codec, preset=preset,
+            codec_options=codec_options, on_trial=show, on_progress=draw, tolerance=flags.share(tolerance),
+            display=display, seed=seed, lens=lens, weights=weights, ref_as=ref_as, device=device,
+        )  # fmt: skip
+    show(found)
+    if found["sampled"] and not as_json:
         say("That is an estimate from sampled stretches; --out verifies it on the whole title.")
-    if not found.met:
-        larger = ", or a larger --height" if height else ""
-        warn(
-            f"{source}: the target {target:g} cannot be met: "
-            f"even CRF {found.probe.crf} gives {found.probe.value:.4g}. Try an easier one{larger}"
-        )
+    if not found["met"]:
+        best, larger = f"CRF {found['crf']} gives {found['value']:.4g}", ", or a larger --height" if height else ""
+        warn(f"{source}: the target {target:g} cannot be met: even {best}. Try an easier one{larger}")
         raise Exit(1)

@@ -1,7 +1,6 @@
 """Fitting a lens to an encoder, from folders of unlabelled pictures or clips."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -18,16 +17,16 @@ from jldvideo.fitting.solve import overlap, spectrum
 from jldvideo.lenses.lens import Lens, Origin
 from jldvideo.media.picture.view import View
 from jldvideo.media.read.open import open_source
+from jldvideo.pipelines.inputs import Names, listed
 from jldvideo.progress import OnProgress, Progress, ignore
 from jldvideo.scoring.devices import choose_device
 
 _TOKENS_AT_ONCE = 1100
-PathLike = str | os.PathLike[str]
 
 
 def fit(
-    inputs: PathLike | Iterable[PathLike],
-    encoder: PathLike = "dinov2",
+    inputs: Names,
+    encoder: str | os.PathLike[str] = "dinov2",
     *,
     block: int | None = None,
     rank: int | None = None,
@@ -38,7 +37,7 @@ def fit(
     on_progress: OnProgress = ignore,
 ) -> Lens:
     """Fit a lens on `crops` random crops of each picture or clip, with `probes` backward passes a crop."""
-    files = media_files([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    files = media_files(inputs)
     if min(crops, probes) < 1 or seed < 0 or len(files) * crops < 2:
         raise JldError("a fit needs at least two crops in all, one probe, and a seed of 0 or more")
     checkpoint, target = Checkpoint(os.fspath(encoder)), choose_device(device)
@@ -86,9 +85,9 @@ def fit(
     return Lens(basis, matrix, eigenvalues, origin, record)
 
 
-def media_files(inputs: Iterable[PathLike]) -> list[Path]:
+def media_files(inputs: Names) -> list[Path]:
     files = []
-    for path in map(Path, inputs):
+    for path in map(Path, listed(inputs)):
         if not path.is_dir():
             files.append(path)
             continue

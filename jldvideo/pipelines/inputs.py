@@ -1,16 +1,30 @@
-"""Everything that a command reads, so that none of it is written or removed."""
+"""What a command is given: its options, and the files that it reads and must never write or remove."""
 
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from jldvideo.errors import JldError
 from jldvideo.files import Guard
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.store import lens_path
 from jldvideo.media.read.members import files_of
-from jldvideo.options import Model
+from jldvideo.options import Model, Options
+
+Names = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
+
+
+def listed(names: Names) -> list[str]:
+    return [os.fspath(name) for name in ([names] if isinstance(names, str | os.PathLike) else names or ())]
+
+
+def options_among(given: dict[str, Any], *own: str) -> Options:
+    """For a command that takes only some of the options of `score`."""
+    if unknown := given.keys() - {"lens", "weights", "display", "seed", "device", *own}:
+        raise TypeError(f"unknown option {unknown.pop()!r}")
+    return Options.of(**given)
 
 
 def guard_over(names: Iterable[str | os.PathLike[str]], *models: Model) -> Guard:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jldvideo.analysis.agreement import STATISTICS, fitted
+from jldvideo.analysis.agreement import STATISTICS
 from jldvideo.datasets.rated import Study
 from jldvideo.reports.page import figure, label, render, series
 
@@ -28,25 +28,19 @@ def _cells(values: dict[str, Any], sign: str) -> Iterator[str]:
         yield "-" if values[name] is None else f"{values[name]:{sign}.3f}{interval}"
 
 
-def evaluation_page(study: Study, summary: dict[str, Any]) -> str:
+def evaluation_page(study: Study, summary: dict[str, Any], fits: dict[str, np.ndarray]) -> str:
+    """`fits` holds each metric's scores on the scale of the ratings."""
     ratings, codecs = (np.array([item.mos for item in study.items]), np.array([item.codec for item in study.items]))
     names = np.array([label(item.name) for item in study.items])
     figures = {}
     for number, metric in enumerate(summary["metrics"]):
         scores = np.array([item.scores[metric] for item in study.items])
         traces = [
-            series(
-                codec or "pairs",
-                scores[codecs == codec],
-                ratings[codecs == codec],
-                color,
-                "markers",
-                text=names[codecs == codec].tolist(),
-            )
-            for color, codec in enumerate(np.unique(codecs))
+            series(codec or "pairs", scores[own], ratings[own], color, "markers", text=names[own].tolist())
+            for color, (codec, own) in enumerate((codec, codecs == codec) for codec in np.unique(codecs))
         ]
         order = scores.argsort()
-        traces.append(series("fit", scores[order], fitted(scores, ratings)[order], -1, hoverinfo="skip"))
+        traces.append(series("fit", scores[order], fits[metric][order], -1, hoverinfo="skip"))
         figures[f"scatter{number}"] = figure(traces, metric, "Mean opinion score")
     ranked = sorted(summary["metrics"].items(), key=lambda entry: -(entry[1]["srcc"] or 0))
     return render("evaluation.html", figures, summary=summary, sections=sections(summary), ranked=ranked)

@@ -25,14 +25,8 @@ def _curves(ladder: dict[str, Any], metric: str) -> Figure:
     if metric == ladder["metric"]:
         probes = ladder["probes"]
         for color, size in enumerate(sorted({(row["width"], row["height"]) for row in probes}, reverse=True)):
-            traces.append(
-                line(
-                    f"{min(size)}p",
-                    [row for row in probes if (row["width"], row["height"]) == size],
-                    color + 1,
-                    opacity=0.55,
-                )
-            )
+            own = [row for row in probes if (row["width"], row["height"]) == size]
+            traces.append(line(f"{min(size)}p", own, color + 1, opacity=0.55))
         traces.append(line("Hull", [row for row in probes if row["on_hull"]], 0, "lines", line={"width": 3}))
     mode = "markers" if traces else "lines+markers"
     traces.append(line("Rungs", ladder["rungs"], 0, mode, marker={"size": 12, "symbol": "diamond"}))

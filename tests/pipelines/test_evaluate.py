@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
+import jldvideo
 from examples.make import scene, write
 from jldvideo import JldError
 from jldvideo.datasets.avt import read_avt
-from jldvideo.pipelines.evaluate import load_study
 from tests.server import serving
 from tests.support import cli, ffmpeg, json_lines, real
 
@@ -108,7 +108,7 @@ def test_avt_end_to_end_with_an_interrupted_download(titles, tmp_path):
 
     (root / "src_videos.json").write_text('["../outside.mkv"]')
     with pytest.raises(JldError, match="outside the database"):
-        load_study("avt", root, "paper", None, [])
+        jldvideo.evaluate("avt", root)
 
 
 def test_a_manifest_of_pictures_with_a_bad_row(titles, tmp_path):

@@ -41,6 +41,8 @@ def progressive(source: Source) -> View:
 
 @dataclass(frozen=True)
 class Recipe:
+    """All that decides one encode."""
+
     view: View
     encoding: Encoding
     size: tuple[int, int]

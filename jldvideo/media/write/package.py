@@ -18,11 +18,6 @@ MASTER = "master.m3u8"
 _AUDIO_RATE, _AUDIO_BITS = 48000, 128_000
 
 
-def has_audio(source: FileSource) -> bool:
-    with source.location.open() as container:
-        return bool(container.streams.audio)
-
-
 def write_file(encode: Path, source: FileSource, target: Path) -> None:
     try:
         with av.open(f"file:{target.absolute()}", "w") as output:
@@ -33,7 +28,8 @@ def write_file(encode: Path, source: FileSource, target: Path) -> None:
 
 def write_hls(encodes: dict[str, Path], source: FileSource, folder: Path) -> None:
     """A playlist and fMP4 segments for each named encode and for the audio, and a master playlist, all in `folder`."""
-    audio = has_audio(source)
+    with source.location.open() as container:
+        audio = bool(container.streams.audio)
     variants = [f"v:{number},{'agroup:audio,' * audio}name:{name}" for number, name in enumerate(encodes)]
     options = {
         "hls_time": str(SEGMENT_S),

@@ -1,9 +1,9 @@
 """The master playlist of an HLS ladder, with what players need to choose a rung."""
 
-import re
 from pathlib import Path
 
 import av
+import m3u8
 import numpy as np
 
 from jldvideo.media.picture.color import TRANSFERS
@@ -15,9 +15,9 @@ def master_playlist(folder: Path, encodes: dict[str, Path], rate: float, prefix:
 
     The muxer's own leaves the audio out of the bandwidths, and has no variants at all for a clip under half a second.
     """
-    muxed = (folder / MASTER).read_text()
-    codecs = {uri: names for names, uri in re.findall(r'#EXT-X-STREAM-INF:.*CODECS="(.*?)".*\n(.+)', muxed)}
-    media = [line.replace('URI="', f'URI="{prefix}') for line in muxed.splitlines() if line.startswith("#EXT-X-MEDIA:")]
+    muxed = m3u8.loads((folder / MASTER).read_text())
+    codecs = {each.uri: each.stream_info.codecs for each in muxed.playlists if each.stream_info.codecs}
+    media = [str(each).replace('URI="', f'URI="{prefix}') for each in muxed.media]
     audio = _bit_rates(folder / "audio.m3u8") if media else np.zeros(2)
     lines = ["#EXTM3U", "#EXT-X-VERSION:7", "#EXT-X-INDEPENDENT-SEGMENTS", *media]
     for name, path in encodes.items():
@@ -60,7 +60,7 @@ def _aac_name(folder: Path) -> str:
 
 def _bit_rates(playlist: Path) -> np.ndarray:
     """Peak and average, as RFC 8216 defines them: a short last segment counts with the one before it."""
-    segments = re.findall(r"#EXTINF:([\d.]+),\n(.+)", playlist.read_text())
-    rows = np.array([(float(seconds), 8 * playlist.with_name(name).stat().st_size) for seconds, name in segments])
+    segments = m3u8.loads(playlist.read_text()).segments
+    rows = np.array([(each.duration, 8 * playlist.with_name(each.uri).stat().st_size) for each in segments])
     spans = np.vstack([rows[:-1], rows[-2:].sum(0)]) if rows[-1, 0] < SEGMENT_S / 2 else rows
     return np.array([(spans[:, 1] / spans[:, 0]).max(), rows[:, 1].sum() / rows[:, 0].sum()])

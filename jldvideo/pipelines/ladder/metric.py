@@ -1,11 +1,13 @@
 """The measure by which a search or a ladder decides."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from jldvideo.errors import JldError
+from jldvideo.lenses.store import find_lens
 from jldvideo.options import Options
+from jldvideo.pipelines.cache import settings_key
 from jldvideo.results import Result
 
 # 106 - VMAF is nearly proportional to JLD, so one search serves both.
@@ -40,6 +42,9 @@ class Metric:
             return options.but(vmaf=True, tolerance=0.2)
         # Each second's value needs a fair sample of its own.
         return options.but(tolerance=0.007 if self.percentile else options.sampling.tolerance or tolerance)
+
+    def settings_key(self, options: Options, sampled: bool) -> str:
+        return settings_key(options, find_lens(options.model.lens, None)[0], asdict(self), sampled)
 
     def of(self, result: Result) -> float:
         if self.percentile is None:

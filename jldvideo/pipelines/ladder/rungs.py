@@ -6,21 +6,14 @@ from dataclasses import dataclass
 
 from jldvideo.analysis.curves import Point, even_steps, frontier, guessed, hull, nearest
 from jldvideo.errors import JldError
+from jldvideo.media.write.codecs import Codec
+from jldvideo.options import Options
 from jldvideo.pipelines.ladder.metric import Metric
-from jldvideo.pipelines.ladder.trials import Probe, Prober, Setting
+from jldvideo.pipelines.ladder.title import Title
+from jldvideo.pipelines.ladder.trials import Candidate, Trial, Trials
 
 # Apple's example H.264 ladder: lines, and kb/s.
-APPLE = (
-    (234, 145),
-    (360, 365),
-    (432, 730),
-    (432, 1100),
-    (540, 2000),
-    (720, 3000),
-    (720, 4500),
-    (1080, 6000),
-    (1080, 7800),
-)
+_APPLE = {234: [145], 360: [365], 432: [730, 1100], 540: [2000], 720: [3000, 4500], 1080: [6000, 7800]}
 _LINES = (2160, 1440, 1080, 720, 540, 432, 360, 234)
 # The top, the floor and the step between rungs; each JLD goes with the VMAF beside it in docs/scoring.md.
 _DEFAULTS = {"jld": (0.035, 0.15, 0.023), "vmaf": (95, 60, 7)}
@@ -32,69 +25,68 @@ _PROBE_TOLERANCE = 0.1  # Probes share their tiles, so their differences are far
 
 @dataclass(frozen=True)
 class Limits:
+    """What the user allows of the rungs. `top` and `floor` are values of `metric`."""
+
+    metric: Metric
     top: float | None = None
     floor: float | None = None
     rungs: int = 6
     min_kbps: float = 0
-    max_kbps: float = math.inf
+    max_kbps: float | None = None
     min_lines: int = 0
     max_lines: int | None = None
 
-    def steps(self, metric: Metric, curve: Sequence[Point]) -> list[float]:
-        best, worst = self.span(metric)
-        return even_steps(
-            curve, best, worst, min(_DEFAULTS[metric.name][2], (worst - best) / max(self.rungs - 1, 1)), self.rungs
-        )
-
-    def span(self, metric: Metric) -> tuple[float, float]:
-        top, floor, _ = _DEFAULTS[metric.name]
-        best = metric.checked("--top", top if self.top is None else self.top)
-        worst = metric.checked("--floor", floor if self.floor is None else self.floor)
-        if best >= worst or not 1 <= self.rungs <= 20 or not 0 <= self.min_kbps < self.max_kbps:
+    def __post_init__(self) -> None:
+        best, worst = self._span()
+        most = math.inf if self.max_kbps is None else self.max_kbps
+        if best >= worst or not 1 <= self.rungs <= 20 or not 0 <= self.min_kbps < most:
             raise JldError("--top must be better than --floor, --rungs 1 to 20, and --min-kbps below --max-kbps")
-        return best, worst
+
+    def _span(self) -> tuple[float, float]:
+        top, floor, _ = _DEFAULTS[self.metric.name]
+        best = self.metric.checked("--top", top if self.top is None else self.top)
+        return best, self.metric.checked("--floor", floor if self.floor is None else self.floor)
+
+    def steps(self, curve: Sequence[Point]) -> list[float]:
+        best, worst = self._span()
+        step = min(_DEFAULTS[self.metric.name][2], (worst - best) / max(self.rungs - 1, 1))
+        return even_steps(curve, best, worst, step, self.rungs)
 
     def within(self, points: Sequence[Point]) -> list[Point]:
-        return [point for point in points if self.min_kbps <= point.kbps <= self.max_kbps]
+        return [point for point in points if self.min_kbps <= point.kbps <= (self.max_kbps or math.inf)]
 
 
-def pick(name: str, probes: Sequence[Probe], metric: Metric, limits: Limits) -> list[Probe]:
+def pick(name: str, probes: Sequence[Trial], limits: Limits) -> list[Trial]:
     """Rungs on the hull, by rising bitrate."""
-    by_point = {probe.point(metric): probe for probe in probes}
+    by_point = {probe.point(limits.metric): probe for probe in probes}
     curve = hull(limits.within(list(by_point)))
     if not curve:
         rates = [probe.bitrate_kbps for probe in probes]
         raise JldError(
             f"{name}: no encode is within the bitrate limits; they run from {min(rates):.0f} to {max(rates):.0f} kb/s"
         )
-    steps = limits.steps(metric, curve)
+    steps = limits.steps(curve)
     return [by_point[point] for point in sorted({nearest(curve, step, at_most=step == steps[0]) for step in steps})]
 
 
-def sizes_for(prober: Prober, limits: Limits) -> list[tuple[int, int]]:
-    """From the largest down."""
-    top = prober.size_at(limits.max_lines)
-    smaller = {prober.size_at(lines) for lines in _LINES if lines >= limits.min_lines}
-    return [top, *sorted((size for size in smaller if size[1] < 0.9 * top[1]), reverse=True)]
-
-
-def explore(prober: Prober, limits: Limits) -> list[Probe]:
-    """Two probes of each size; then, in rounds, the settings that those suggest for each rung."""
-    options = prober.metric.scoring(prober.options, _PROBE_TOLERANCE)
-    opening = [(size, crf) for size in sizes_for(prober, limits) for crf in prober.encoding.codec.opening]
-    probes = prober.measure(opening, options)
+def explore(title: Title, trials: Trials, limits: Limits, options: Options) -> list[Trial]:
+    """Two probes of each size, from the largest down; then, in rounds, those that they suggest for each rung."""
+    top, codec = title.size_at(limits.max_lines), title.encoding.codec
+    smaller = {title.size_at(lines) for lines in _LINES if lines >= limits.min_lines}
+    sizes = [top, *sorted((size for size in smaller if size[1] < 0.9 * top[1]), reverse=True)]
+    options = limits.metric.scoring(options, _PROBE_TOLERANCE)
+    probes = trials.measure([Candidate(size, crf) for size in sizes for crf in codec.opening], options)
     for _ in range(_ROUNDS):
-        probes += prober.measure(_promising(prober, probes, limits), options)
+        probes += trials.measure(_promising(codec, [probe.point(limits.metric) for probe in probes], limits), options)
     return probes
 
 
-def _promising(prober: Prober, probes: Sequence[Probe], limits: Limits) -> list[Setting]:
+def _promising(codec: Codec, probes: Sequence[Point], limits: Limits) -> list[Candidate]:
     """The best guess for each step that no probe serves yet."""
-    curve = frontier(limits.within(_guesses(prober, probes)))
+    curve = frontier(limits.within(_guesses(codec, probes)))
     if not curve:
         return []
-    measured = hull(limits.within([probe.point(prober.metric) for probe in probes]))
-    steps = limits.steps(prober.metric, curve)
+    measured, steps = hull(limits.within(probes)), limits.steps(curve)
     slack = _CLOSE_ENOUGH * (steps[1] - steps[0] if steps[1:] else 0)
 
     def served(step: float, top: bool) -> bool:
@@ -104,32 +96,29 @@ def _promising(prober: Prober, probes: Sequence[Probe], limits: Limits) -> list[
 
     tops = [(step, step == steps[0]) for step in steps]
     points = [nearest(curve, step, at_most=top) for step, top in tops if not (measured and served(step, top))]
-    return sorted({(point.size, point.crf) for point in points} - {probe.setting for probe in probes})
+    return sorted({Candidate(p.size, p.crf) for p in points} - {(p.size, p.crf) for p in probes})
 
 
-def _guesses(prober: Prober, probes: Sequence[Probe], *, anywhere: bool = False) -> list[Point]:
-    codec = prober.encoding.codec
-    unit, sizes = codec.opening[1] - codec.opening[0], sorted({probe.setting[0] for probe in probes})
-    points = []
+def _guesses(codec: Codec, probes: Sequence[Point], *, anywhere: bool = False) -> list[Point]:
+    sizes, points = sorted({probe.size for probe in probes}), []
     for size in sizes:
-        known = [probe.point(prober.metric) for probe in probes if probe.setting[0] == size]
+        known = [probe for probe in probes if probe.size == size]
         # More bits cannot restore what scaling lost, so a straight line promises too much of the smaller sizes.
-        lowest = codec.crfs[0] if anywhere or size == sizes[-1] else min(point.crf for point in known) - unit // 3
-        points += guessed(known, range(max(lowest, codec.crfs[0]), codec.crfs[1] + 1), unit)
+        lowest = 0 if anywhere or size == sizes[-1] else min(point.crf for point in known) - codec.unit // 3
+        points += guessed(known, range(max(lowest, codec.crfs[0]), codec.crfs[1] + 1), codec.unit)
     return points
 
 
-def apple_settings(prober: Prober, probes: Sequence[Probe], rungs: Sequence[Probe]) -> list[Setting]:
-    """Apple's sizes, at the CRFs that give about its bitrates, as far up as our rungs' quality.
+def apple_candidates(title: Title, probes: Sequence[Trial], top: Trial, metric: Metric) -> list[Candidate]:
+    """Apple's sizes, at the CRFs that give about its bitrates, as far up as the quality of our `top` rung.
 
     Both ladders then have the same rate control, and differ only in their choices.
     """
-    guesses, settings = _guesses(prober, probes, anywhere=True), []
-    for lines, kbps in APPLE:
-        size = prober.size_at(lines)
+    guesses, found = _guesses(title.encoding.codec, [probe.point(metric) for probe in probes], anywhere=True), []
+    for size, kbps in ((title.size_at(lines), kbps) for lines, rates in _APPLE.items() for kbps in rates):
         if options := [point for point in guesses if point.size == size]:
             point = min(options, key=lambda point: abs(math.log(point.kbps / kbps)))
-            settings.append((size, point.crf))
-            if point.distortion < rungs[-1].point(prober.metric).distortion:
+            found.append(Candidate(size, point.crf))
+            if point.distortion < top.point(metric).distortion:
                 break
-    return list(dict.fromkeys(settings))
+    return list(dict.fromkeys(found))

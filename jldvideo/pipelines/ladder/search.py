@@ -1,48 +1,92 @@
 """The cheapest CRF that meets a target."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 from jldvideo.analysis.curves import Point, guessed
-from jldvideo.pipelines.ladder.trials import Probe, Prober
+from jldvideo.errors import JldError
+from jldvideo.files import replacing, scratch_folder
+from jldvideo.media.write.codecs import Codec, CodecOptions, Encoding
+from jldvideo.media.write.package import write_file
+from jldvideo.pipelines.inputs import guard_over, options_among
+from jldvideo.pipelines.ladder.metric import Metric
+from jldvideo.pipelines.ladder.title import Title
+from jldvideo.pipelines.ladder.trials import Candidate, Trial, Trials
+from jldvideo.progress import OnProgress, ignore
+from jldvideo.store import open_cache
 
+SCHEMA = 1
 _USUAL_DISTORTION = {"jld": 0.042, "vmaf": 13}  # At a codec's first opening CRF.
 
 
-@dataclass(frozen=True)
-class Found:
-    probe: Probe  # The best there is, where the target cannot be met.
-    met: bool
-    probes: int
-
-
 def search(
-    prober: Prober, size: tuple[int, int], target: float, verify: bool, on_probe: Callable[[Probe, bool], None]
-) -> Found:
-    """`target` is a distortion. With `verify`, the answer is a scored encode of the whole title that meets it."""
-    codec, metric = prober.encoding.codec, prober.metric
-    options = metric.scoring(prober.options, 0.02)
-    crfs = range(codec.crfs[0], codec.crfs[1] + 1)
-    unit = codec.opening[1] - codec.opening[0]
-    probes: dict[int, Probe] = {}
-    meets, fails = crfs[0] - 1, crfs[-1] + 1
+    source: str | os.PathLike[str], target: float, *, percentile: float | None = None,
+    out: str | os.PathLike[str] | None = None, height: int | None = None, metric: str = "jld",
+    codec: str = "x264", preset: str | None = None, codec_options: CodecOptions = None,
+    on_trial: Callable[[dict[str, Any]], object] = dict, on_progress: OnProgress = ignore, **options: Any,
+) -> dict[str, Any]:  # fmt: skip
+    """The highest CRF that meets `target`, as the last line of `jldvideo search --json`; `on_trial` gets the others.
+
+    Keywords are the command's options. `met` is False, and `out` is not written, if no CRF meets the target.
+    """
+    chosen, measure = options_among(options, "tolerance", "ref_as"), Metric(metric, percentile)
+    encoding, distortion = Encoding.parse(codec, preset, codec_options), measure.checked("--target", target)
+    guard, file = guard_over([source], chosen.model), Path(out) if out else None
+    if file:
+        guard.admit(_new(file))
+    guard.clear_leftovers(temporary := Path(tempfile.gettempdir()))
+    title = Title(os.fspath(source), encoding, chosen)
+    size, scoring = title.size_at(height), measure.scoring(chosen, 0.02)
+
+    def line(kind: str, trial: Trial) -> dict[str, Any]:
+        size_bytes = round(trial.bitrate_kbps * 125 * (title.source.info.duration_s or 0))
+        return {"schema": SCHEMA, "type": kind} | asdict(trial) | {"size_bytes": size_bytes}
+
+    with open_cache() as store, scratch_folder(file.parent if file else temporary) as scratch:
+        trials = Trials(title, measure, store, scratch, on_progress)
+
+        def attempt(crf: int, whole: bool = False) -> Trial:
+            (trial,) = trials.measure([Candidate(size, crf)], scoring, whole=whole)
+            on_trial(line("verify" if whole else "probe", trial))
+            return trial
+
+        def meets(trial: Trial) -> bool:
+            return measure.distortion(trial.value) <= distortion
+
+        probes = list(_close_in(attempt, encoding.codec, measure, distortion))
+        best = max(filter(meets, probes), key=lambda probe: probe.crf, default=probes[-1])
+        if file and meets(best):
+            best, lowest = attempt(best.crf, True), encoding.codec.crfs[0]
+            # Where the sample flattered the title, step down by as much as the miss calls for.
+            while not meets(best) and best.crf > lowest:
+                best = attempt(_guess([best.point(measure)], range(lowest, best.crf), encoding.codec, distortion), True)
+        if file and meets(best):
+            with replacing(_new(file)) as partial:
+                write_file(trials.files([best.candidate])[0], title.source, partial)
+    more = {"met": meets(best), "probes": len(probes), "sampled": title.sampled and not (file and meets(best))}
+    return line("result" if meets(best) else "unmet", best) | more
+
+
+def _new(file: Path) -> Path:
+    if os.path.lexists(file) or file.suffix.lower() not in (".mp4", ".mkv"):
+        raise JldError(f"{file}: name a new file that ends in .mp4 or .mkv")
+    return file
+
+
+def _close_in(attempt: Callable[[int], Trial], codec: Codec, metric: Metric, target: float) -> Iterator[Trial]:
+    """Probes, until two neighbouring CRFs lie on either side of the distortion `target`, or the codec has no more."""
+    known: list[Point] = []
+    usual = [Point(1, _USUAL_DISTORTION[metric.name], crf=codec.opening[0])]
+    meets, fails = codec.crfs[0] - 1, codec.crfs[1] + 1
     while fails - meets > 1:
-        known = [probe.point(metric) for probe in probes.values()]
-        curve = guessed(
-            known or [Point(1, _USUAL_DISTORTION[metric.name], size, codec.opening[0])], range(meets + 1, fails), unit
-        )
-        crf = max((point.crf for point in curve if point.distortion <= target), default=meets + 1)
-        (probes[crf],) = prober.measure([(size, crf)], options)
-        on_probe(probes[crf], False)
-        meets, fails = (crf, fails) if metric.distortion(probes[crf].value) <= target else (meets, crf)
-    found = Found(probes[max(meets, crfs[0])], meets in crfs, len(probes))
-    crf = found.probe.crf
-    while verify and found.met:
-        (whole,) = prober.measure([(size, crf)], options, whole=True)
-        on_probe(whole, True)
-        if (met := metric.distortion(whole.value) <= target) or crf == crfs[0]:
-            return Found(whole, met, found.probes)
-        # The sample flattered the title: step down by as much as the miss calls for.
-        curve = guessed([whole.point(metric)], range(crfs[0], crf), unit)
-        crf = max((point.crf for point in curve if point.distortion <= target), default=crfs[0])
-    return found
+        yield (probe := attempt(_guess(known or usual, range(meets + 1, fails), codec, target)))
+        known.append(probe.point(metric))
+        meets, fails = (probe.crf, fails) if known[-1].distortion <= target else (meets, probe.crf)
+
+
+def _guess(known: list[Point], crfs: range, codec: Codec, target: float) -> int:
+    return max((point.crf for point in guessed(known, crfs, codec.unit) if point.distortion <= target), default=crfs[0])
