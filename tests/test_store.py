@@ -1,5 +1,3 @@
-import hashlib
-import json
 import sqlite3
 from contextlib import closing
 
@@ -40,8 +38,8 @@ def test_a_damaged_store_never_gives_another_value(media, at, junk):
         assert "fuzzed.sqlite" in str(error)
 
 
-def test_what_format_1_stored_is_still_found():
-    """A changed key would make users score their catalogs again; it needs a migration."""
-    lens = find_lens("dinov2", None)[0]
-    text = json.dumps([1, lens.sha256, {"seed": 3, "vmaf": True}], sort_keys=True)
-    assert settings_key(Options.of(vmaf=True, seed=3, threads=2), lens) == hashlib.sha256(text.encode()).hexdigest()
+def test_the_key_of_a_released_scale_stays(monkeypatch):
+    """As 0.2.0 gave it. A changed key would make users score their catalogs again."""
+    monkeypatch.setattr("jldvideo.pipelines.cache.SCALE_VERSION", 1)
+    key = settings_key(Options.of(vmaf=True, seed=3, threads=2), find_lens("dinov2", None)[0])
+    assert key == "c2e08f4b0cb099283a6ee786b9265134158ad0b5a404003b762c2aacb03e8740"

@@ -5,6 +5,7 @@ import subprocess
 import time
 
 import av
+import bjontegaard
 import numpy as np
 import pytest
 
@@ -60,6 +61,19 @@ def test_rungs_rise_and_state_true_scores_and_bitrates(built, title):
         assert [time_s for time_s, _, key in packets(out / rung["file"]) if key] == [0, 2, 4, 6]
 
 
+@pytest.mark.parametrize("metric", ["jld", "vmaf"])
+def test_the_saving_against_apples_ladder_is_a_bd_rate(built, metric):
+    apple, sign = built[1]["apple"], -1 if metric == "jld" else 1
+    sides = [
+        np.array(sorted((r["bitrate_kbps"], sign * r[metric]) for r in rungs)).T
+        for rungs in (apple["rungs"], built[1]["rungs"])
+    ]
+    change = bjontegaard.bd_rate(*sides[0], *sides[1], method="pchip", require_matching_points=False, min_overlap=0)
+    assert apple["saving"][metric] == pytest.approx(-change / 100, abs=1e-4)
+    assert [r["height"] for r in apple["rungs"]][:2] == [234, 360]
+    assert [r["bitrate_kbps"] for r in apple["rungs"]][:2] == pytest.approx([145, 365], rel=0.25)
+
+
 def test_the_playlists_play_and_declare_true_bandwidths(built):
     out, ladder = built
 
@@ -113,7 +127,8 @@ def test_picking_among_renditions_made_elsewhere(built, title, tmp_path):
 def test_a_killed_run_resumes(built, title, tmp_path):
     command = ["ladder", title, "--out", tmp_path, "--json", *QUICK]
     with subprocess.Popen([*COMMAND, *command]) as process:
-        while len(list(tmp_path.glob(".probes/[0-9a-f]*.mp4"))) < 3:
+        # The four opening probes are on record once a fifth encode is made.
+        while len(list(tmp_path.glob(".probes/[0-9a-f]*.mp4"))) < 5:
             assert process.poll() is None
             time.sleep(0.02)
         process.kill()
@@ -121,7 +136,7 @@ def test_a_killed_run_resumes(built, title, tmp_path):
     # x264 itself varies a little from run to run.
     for rung, expected in zip(ladder["rungs"], built[1]["rungs"], strict=True):
         assert (rung["file"], rung["jld"]) == (expected["file"], pytest.approx(expected["jld"], rel=0.02))
-    assert ladder["encodes"] <= built[1]["encodes"] - 3
+    assert ladder["encodes"] <= built[1]["encodes"] - 4 and not list(tmp_path.rglob(".part-*"))
 
 
 def test_a_users_file_is_never_replaced(source, tmp_path):
