@@ -3,7 +3,8 @@
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from jldvideo.errors import JldError
-from jldvideo.files import Guard, scratch_folder, settle
+from jldvideo.files import Guard, replacing, scratch_folder, settle
 from jldvideo.store import FILE_NAME, Store
 
 _LOCK = ".jldvideo.lock"
@@ -48,7 +49,10 @@ class Folder:
 
     def check(self, *names: str) -> None:
         """Refuse, before any long work, names that are inputs or files of the user's."""
-        self._check([*self._among(*names), *(name for name in names if not name.endswith("/"))])
+        for name in (*self._among(*names), *names):
+            self._guard.spare(path := self.path / name)
+            if name not in self._ours and os.path.lexists(path) and not (name.endswith("/") and path.is_dir()):
+                raise JldError(f"{path}: exists and was not written by jldvideo; move it, or choose another --out")
 
     @contextmanager
     def updating(self, *outdated: str) -> Iterator[Path]:
@@ -56,25 +60,20 @@ class Folder:
         try:
             with scratch_folder(self.path) as stage:
                 yield stage
+                self.check(*outdated)
                 self._land(stage, self._among(*outdated))
         except OSError as error:
             raise JldError(f"{self.path}: cannot be written: {error.strerror or error}") from error
 
     def _among(self, *names: str) -> list[str]:
-        prefixes = tuple(name for name in names if name.endswith("/"))
-        return [name for name in self._ours if name in names or name.startswith(prefixes)]
-
-    def _check(self, names: Iterable[str]) -> None:
-        for name in names:
-            self._guard.spare(path := self.path / name)
-            if name not in self._ours and os.path.lexists(path):
-                raise JldError(f"{path}: exists and was not written by jldvideo; move it, or choose another --out")
+        whole, prefixes = set(names), tuple(name for name in names if name.endswith("/"))
+        return [name for name in self._ours if name in whole or name.startswith(prefixes)]
 
     def _land(self, stage: Path, outdated: list[str]) -> None:
         # What lies at the top is an index to the rest. It goes first and comes last, so it never names a mixture.
         files = sorted((path for path in stage.rglob("*") if path.is_file()), key=lambda path: -len(path.parts))
         new = {path.relative_to(stage).as_posix(): _sha256(path) for path in files}
-        self._check([*new, *outdated])
+        self.check(*new)
         old = sorted({*outdated, *new.keys() & self._ours.keys()}, key=lambda name: name.count("/"))
         self._set_aside([name for name in old if self._has_changed(name)])
         self._record(new)
@@ -82,8 +81,12 @@ class Folder:
             (self.path / name).unlink(missing_ok=True)
             del self._ours[name]
         for name in new:
-            (self.path / name).parent.mkdir(exist_ok=True)
-            settle(stage / name, self.path / name)
+            (target := self.path / name).parent.mkdir(exist_ok=True)
+            if target.parent.stat().st_dev == stage.stat().st_dev:
+                settle(stage / name, target)
+            else:  # A link to another disk.
+                with replacing(target) as copy:
+                    shutil.copyfile(stage / name, copy)
         self._ours |= new
         self._record({})
 
@@ -95,7 +98,7 @@ class Folder:
         aside = next(path for number in count(1) if not os.path.lexists(path := self.path / f"changed-{number}"))
         for name in names:
             (aside / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.path / name).rename(aside / name)
+            shutil.move(self.path / name, aside / name)
         if names:
             subject = f"{self.path / names[0]}" + f" and {len(names) - 1} more" * bool(names[1:])
             logging.getLogger("jldvideo").warning("%s: changed since jldvideo wrote it; moved to %s", subject, aside)
@@ -140,6 +143,6 @@ def open_folder(path: Path, guard: Guard) -> Iterator[Folder]:
     except OSError as error:
         raise JldError(f"{path}: cannot be used as a folder: {error.strerror}") from error
     with lock, closing(Store(path / FILE_NAME)) as store:
-        for place in (path, path / "rungs", path / ".probes"):
+        for place in (path, path / "hls", path / "rungs", path / ".probes"):
             guard.clear_leftovers(place)
         yield Folder(path, store, guard)

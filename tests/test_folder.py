@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from itertools import count
 from pathlib import Path
 
@@ -67,6 +68,22 @@ def test_a_name_is_ours_only_once_it_is_written(tmp_path):
     with pytest.raises(JldError, match=r"index\.txt: exists and was not written by jldvideo"):
         publish(tmp_path, NEW)
     assert held(tmp_path) == {"index.txt": "mine"}
+
+
+def test_a_users_file_in_the_place_of_a_subfolder_is_named(tmp_path):
+    (tmp_path / "parts").write_text("mine")
+    with pytest.raises(JldError, match="parts: exists and was not written by jldvideo"):
+        publish(tmp_path, NEW)
+    assert held(tmp_path) == {"parts": "mine"}
+
+
+@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="needs a second file system")
+def test_a_subfolder_may_link_to_another_disk(tmp_path):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
+        (tmp_path / "parts").symlink_to(other)
+        publish(tmp_path, OLD)
+        publish(tmp_path, NEW)
+        assert held(Path(other)) == {"1": "new 1", "3": "new 3"}
 
 
 def test_a_stop_between_any_two_steps_mixes_nothing_and_blocks_nothing(tmp_path, monkeypatch, caplog):
