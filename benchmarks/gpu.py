@@ -21,6 +21,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import jldvideo
+from jldvideo.backends.with_numpy import NumpyBackend
 from jldvideo.compare.layout import Layout, Window
 from jldvideo.encoders.network import Network
 from jldvideo.encoders.weights import Checkpoint
@@ -31,7 +32,7 @@ from jldvideo.media.pairing.reader import Seen
 from jldvideo.media.picture.view import View
 from jldvideo.media.read.open import open_source
 from jldvideo.options import parse_display
-from jldvideo.scoring.scorer import Scorer
+from jldvideo.scoring.scorer import shared_scorer
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
@@ -64,7 +65,7 @@ def random_videomae(folder: Path, width: int) -> Path:
     )
     config = {"model_type": "videomae", "num_frames": 16, "image_size": 224, "num_attention_heads": width // 64}
     (folder / "config.json").write_text(json.dumps(config))
-    digest = Network(Checkpoint(str(folder)), 2).fingerprint(2)
+    digest = Network(NumpyBackend(), Checkpoint(str(folder)), 2).fingerprint(2)
     origin = replace(
         find_lens("dinov2", None)[0].origin, family="videomae", encoder=str(folder), revision="", weights_sha256=digest
     )
@@ -101,7 +102,10 @@ def rate(work: Callable[[], object], pairs: int, seconds: float) -> float:
 def pairs_a_second(lens_name: str, weights: str | None, precision: str, arguments: argparse.Namespace) -> float:
     lens = find_lens(lens_name, None)[0]
     variant, size = variant_for(lens, None, still=False), parse_display(arguments.display)
-    scorer, layout = (Scorer(lens, variant, weights, arguments.device, precision), Layout("", size, lens, variant))
+    scorer, layout = (
+        shared_scorer(lens, variant, weights, arguments.device, precision, True),
+        Layout("", size, lens, variant),
+    )
     views = [View.of(open_source(path)) for path in arguments.pair]
     pictures = (next(view.pictures_of([(0, view.source.first_frame.reformat(*size))])) for view in views)
     window = Window(
@@ -116,12 +120,12 @@ def pairs_a_second(lens_name: str, weights: str | None, precision: str, argument
 
     if variant.input_frames > 1:
         tiles = [cuts(0, tile) for tile in range(len(layout.levels[0].shares))]
-        return rate(lambda: scorer.regions(tiles), variant.input_frames, arguments.seconds)
+        owned = np.full((len(tiles), 2), variant.tile_patches)
+        return rate(lambda: scorer.tiles(tiles, owned), variant.input_frames, arguments.seconds)
     batch = [[cuts(level, None) for level in range(len(layout.levels))]] * max(
-        scorer.batch_pixels // (2 * size[0] * size[1]), 1
+        scorer.backend.batch_pixels // (2 * size[0] * size[1]), 1
     )
-    planes = scorer.uploaded(batch)
-    return rate(lambda: scorer.frames(batch, planes), len(batch), arguments.seconds)
+    return rate(lambda: scorer.frames(batch), len(batch), arguments.seconds)
 
 
 def decode(pair: list[str]) -> None:
@@ -144,7 +148,7 @@ def main(arguments: argparse.Namespace) -> None:
         check("fast", pair, device, weights=weights, display="72p", variant="fast", exact=True)
         check("tubelet", pair, device, lens=video_lens, display="72p", exact=True)
         for name, lens, folder in (
-            ("pyramid, frames on the device", "dinov2", weights),
+            ("pyramid, with upload", "dinov2", weights),
             ("tubelet, with upload", video_lens, None),
         ):
             quick, plain = (pairs_a_second(lens, folder, precision, arguments) for precision in ("auto", "float32"))

@@ -9,7 +9,7 @@ import numpy as np
 
 from jldvideo.errors import JldError
 from jldvideo.lenses.lens import Lens
-from jldvideo.lenses.variants import PREFILTER_MARGIN, Variant
+from jldvideo.lenses.variants import Variant
 from jldvideo.media.pairing.pairs import Pair
 from jldvideo.media.pairing.reader import Seen
 from jldvideo.media.picture.thumbnail import CHROMA_CELL
@@ -109,10 +109,12 @@ class Layout:
 
     def tile(self, window: Window, level: int, number: int | None) -> Tile:
         """`number` is None for the whole level."""
-        grid, margin = self.levels[level], PREFILTER_MARGIN if self.variant.prefilter else 0
-        row, column = (None, None) if number is None else grid.place(number)
-        (top, bottom), (left, right) = grid.rows.pixels(row), grid.columns.pixels(column)
-        region = Region(self.size, grid.reduction, (top - margin, bottom + margin), (left - margin, right + margin))
+        grid = self.levels[level]
+        row, column = grid.place(number or 0)
+        region = Region(self.size, grid.reduction, *grid.spans(number, self.variant.margin))
         sides = zip(*((pair.reference.picture, pair.distorted.picture) for pair in window.pairs), strict=True)
         reference, distorted = ([cut(picture, region, copy=number is not None) for picture in side] for side in sides)
-        return Tile(tuple(pair.reference.picture.index for pair in window.pairs), level, number, reference, distorted)
+        owned = grid.rows.owned[row], grid.columns.owned[column]
+        return Tile(
+            tuple(pair.reference.picture.index for pair in window.pairs), level, number, owned, reference, distorted
+        )

@@ -57,7 +57,7 @@ class Session:
             variant = variant_for(self._lens, "pyramid", still=True)
             self._notes.append("Pictures this large are scored as `pyramid`; --variant full takes minutes on a CPU.")
         self.layout = Layout(match.names[0], match.size, self._lens, variant)
-        self.batcher = Batcher(self._lens, variant, model, match.still)
+        self.batcher = Batcher(self._lens, variant, model, match.still, options.sampling.exhaustive)
         self.close = self.batcher.close
 
     def begin(self, match: Match) -> Comparison:

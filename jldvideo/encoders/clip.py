@@ -1,8 +1,6 @@
 """The vision tower of CLIP."""
 
-from torch import Tensor
-
-from jldvideo.encoders.protocol import Block, Stem, affine, fused, normed
+from jldvideo.encoders.protocol import Block, Head, Stem, affine, fused, optional
 from jldvideo.encoders.vit import ViT
 
 
@@ -30,8 +28,5 @@ class Clip(ViT):
             affine(self.checkpoint, f"{layer}.mlp.fc2"),
         )
 
-    def output(self, tokens: Tensor) -> Tensor:
-        pooled = normed(tokens[:, 0], affine(self.checkpoint, "post_layernorm"), self.norm_epsilon)
-        if "visual_projection.weight" not in self.checkpoint:
-            return pooled
-        return pooled @ self.checkpoint["visual_projection.weight"].to(pooled).T
+    def head(self) -> Head:
+        return Head(affine(self.checkpoint, "post_layernorm"), None, optional(self.checkpoint, "visual_projection"))

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
 
 from jldvideo.encoders.weights import Checkpoint
 
@@ -17,8 +15,8 @@ Grid = tuple[int, int, int]  # Tokens in time, down and across.
 class Affine(NamedTuple):
     """A linear layer, or the scale and shift of a norm."""
 
-    weight: Tensor
-    bias: Tensor
+    weight: np.ndarray
+    bias: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -27,11 +25,11 @@ class Stem:
 
     projection: Affine  # Weight: (width, 3, frames, patch, patch).
     mean_and_deviation: tuple[tuple[float, ...], tuple[float, ...]]
-    position_table: Tensor  # (time, down, across, width)
-    class_token: Tensor | None = None  # With its position added.
+    position_table: np.ndarray  # (time, down, across, width)
+    class_token: np.ndarray | None = None  # With its position added.
     norm: Affine | None = None
 
-    def tensors(self) -> Iterator[Tensor]:
+    def tensors(self) -> Iterator[np.ndarray]:
         yield from self.projection
         if self.class_token is not None:  # Without one, the table is computed rather than learned.
             yield from (self.class_token, self.position_table)
@@ -49,6 +47,14 @@ class Block(NamedTuple):
     contract: Affine
 
 
+class Head(NamedTuple):
+    """From the last block to the final vector: by the class token, or else by the mean of all."""
+
+    token_norm: Affine | None
+    pooled_norm: Affine | None = None
+    projection: Affine | None = None
+
+
 class Encoder(Protocol):
     """One family of checkpoints. `encoders.table` lists them."""
 
@@ -62,23 +68,22 @@ class Encoder(Protocol):
 
     def block(self, index: int) -> Block: ...
 
-    def positions(self, table: Tensor, grid: Grid) -> Tensor:
+    def positions(self, table: np.ndarray, grid: Grid) -> np.ndarray:
         """The position table for another grid, as (tokens, width)."""
 
-    def output(self, tokens: Tensor) -> Tensor:
-        """The network's final vector, from the last block's (batch, tokens, width)."""
+    def head(self) -> Head: ...
 
 
 def affine(checkpoint: Checkpoint, name: str) -> Affine:
     weight = checkpoint[f"{name}.weight"]
     has_bias = f"{name}.bias" in checkpoint
-    return Affine(weight, checkpoint[f"{name}.bias"] if has_bias else weight.new_zeros(len(weight)))
+    return Affine(weight, checkpoint[f"{name}.bias"] if has_bias else np.zeros(len(weight), np.float32))
 
 
 def fused(checkpoint: Checkpoint, *names: str) -> Affine:
     weights, biases = zip(*(affine(checkpoint, name) for name in names), strict=True)
-    return Affine(torch.cat(weights), torch.cat(biases))
+    return Affine(np.concatenate(weights), np.concatenate(biases))
 
 
-def normed(tokens: Tensor, norm: Affine, epsilon: float) -> Tensor:
-    return functional.layer_norm(tokens, tokens.shape[-1:], norm.weight.to(tokens), norm.bias.to(tokens), epsilon)
+def optional(checkpoint: Checkpoint, name: str) -> Affine | None:
+    return affine(checkpoint, name) if f"{name}.weight" in checkpoint else None

@@ -1,14 +1,10 @@
 """VideoMAE: the self-supervised checkpoints, and those fine-tuned on Kinetics."""
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
 
-from jldvideo.encoders.protocol import IMAGENET, Affine, Grid, Stem, affine, normed
+from jldvideo.encoders.protocol import IMAGENET, Affine, Grid, Head, Stem, affine, optional
 from jldvideo.encoders.vit import ViT
 from jldvideo.encoders.weights import Checkpoint
-
-_FC_NORM_EPSILON = 1e-5  # The classifier's norm ignores the configured value.
 
 
 class VideoMae(ViT):
@@ -20,9 +16,9 @@ class VideoMae(ViT):
         projection = affine(self.checkpoint, "embeddings.patch_embeddings.projection")
         width, _, tubelet, patch, _ = projection.weight.shape
         times, side = self.window[0] // tubelet, self.window[1] // patch
-        wavelengths = 10000 ** (torch.arange(0, width, 2, dtype=torch.float64) / width)
-        angles = torch.arange(times * side * side)[:, None] / wavelengths
-        table = torch.stack([angles.sin(), angles.cos()], -1).float()
+        wavelengths = 10000 ** (np.arange(0, width, 2) / width)
+        angles = np.arange(times * side * side)[:, None] / wavelengths
+        table = np.stack([np.sin(angles), np.cos(angles)], -1).astype(np.float32)
         return Stem(projection, IMAGENET, table.reshape(times, side, side, width))
 
     def _qkv(self, layer: str) -> Affine:
@@ -30,20 +26,12 @@ class VideoMae(ViT):
         prefix = f"{layer}.attention.attention"
         if f"{prefix}.q_bias" in self.checkpoint:
             query, value = self.checkpoint[f"{prefix}.q_bias"], self.checkpoint[f"{prefix}.v_bias"]
-            bias = torch.cat([query, torch.zeros_like(query), value])
+            bias = np.concatenate([query, np.zeros_like(query), value])
         return Affine(weight, bias)
 
-    def positions(self, table: Tensor, grid: Grid) -> Tensor:
+    def positions(self, table: np.ndarray, grid: Grid) -> np.ndarray:
         # A short or small window is the first corner of a full one, so neighbours keep their spacing.
-        return table[: grid[0], : grid[1], : grid[2]].flatten(0, 2)
+        return table[: grid[0], : grid[1], : grid[2]].reshape(-1, table.shape[-1])
 
-    def output(self, tokens: Tensor) -> Tensor:
-        if "layernorm.weight" in self.checkpoint:
-            tokens = normed(tokens, affine(self.checkpoint, "layernorm"), self.norm_epsilon)
-        pooled = tokens.mean(1)
-        if "fc_norm.weight" in self.checkpoint:
-            pooled = normed(pooled, affine(self.checkpoint, "fc_norm"), _FC_NORM_EPSILON)
-        if "classifier.weight" not in self.checkpoint:
-            return pooled
-        weight, bias = affine(self.checkpoint, "classifier")
-        return functional.linear(pooled, weight.to(pooled), bias.to(pooled))
+    def head(self) -> Head:
+        return Head(*(optional(self.checkpoint, name) for name in ("layernorm", "fc_norm", "classifier")))

@@ -2,10 +2,10 @@
 
 import math
 
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
 
-from jldvideo.encoders.protocol import Affine, Block, Grid, Stem, affine, fused, normed
+from jldvideo.backends.with_numpy import cubic
+from jldvideo.encoders.protocol import Affine, Block, Grid, Head, Stem, affine, fused
 from jldvideo.encoders.weights import Checkpoint
 
 
@@ -29,10 +29,10 @@ class ViT:
             self.checkpoint["embeddings.cls_token"][0, 0],
         )
 
-    def _stem(self, projection: Affine, table: Tensor, class_token: Tensor, norm: Affine | None = None) -> Stem:
+    def _stem(self, projection: Affine, table: np.ndarray, class_token: np.ndarray, norm: Affine | None = None) -> Stem:
         side = math.isqrt(len(table) - 1)
         return Stem(
-            Affine(projection.weight.unsqueeze(2), projection.bias),
+            Affine(projection.weight[:, :, None], projection.bias),
             self.mean_and_deviation,
             table[1:].reshape(1, side, side, -1),
             class_token + table[0],
@@ -53,10 +53,17 @@ class ViT:
     def _qkv(self, layer: str) -> Affine:
         return fused(self.checkpoint, *(f"{layer}.attention.attention.{n}" for n in ("query", "key", "value")))
 
-    def positions(self, table: Tensor, grid: Grid) -> Tensor:
+    def positions(self, table: np.ndarray, grid: Grid) -> np.ndarray:
         # Antialiased, as in the JLD paper; transformers resizes without, which moves `raw` by 0.4%.
-        planes = functional.interpolate(table.permute(0, 3, 1, 2), grid[1:], mode="bicubic", antialias=True)
-        return planes[0].flatten(1).T
+        down, across = (_resizing(table.shape[1], length) for length in grid[1:])
+        return (across @ np.tensordot(down, table[0], 1)).reshape(-1, table.shape[-1])
 
-    def output(self, tokens: Tensor) -> Tensor:
-        return normed(tokens[:, 0], affine(self.checkpoint, "layernorm"), self.norm_epsilon)
+    def head(self) -> Head:
+        return Head(affine(self.checkpoint, "layernorm"))
+
+
+def _resizing(old: int, new: int) -> np.ndarray:
+    """Pillow's bicubic, as a matrix."""
+    centres = (np.arange(new)[:, None] + 0.5) * old / new - 0.5
+    weights = cubic((np.arange(old) - centres) / max(old / new, 1), -0.5)
+    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)

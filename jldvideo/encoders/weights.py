@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from jldvideo.errors import SetupError
@@ -32,7 +32,7 @@ class Checkpoint:
         self.folder = folder
         try:
             config = json.loads((folder / "config.json").read_bytes())
-            self._file = safe_open(folder / "model.safetensors", framework="pt")
+            self._file = safe_open(folder / "model.safetensors", framework="np")
         except (OSError, ValueError, SafetensorError) as error:
             raise SetupError(f"{folder}: needs a readable config.json and model.safetensors ({error})") from error
         self.model_type: str = config.get("model_type", "unknown")
@@ -42,17 +42,18 @@ class Checkpoint:
     def __contains__(self, key: str) -> bool:
         return key in self._keys
 
-    def __getitem__(self, key: str) -> torch.Tensor:
+    def __getitem__(self, key: str) -> np.ndarray:
         if key not in self._keys:
             raise SetupError(f"{self.name}: the checkpoint has no tensor {key!r}")
-        tensor: torch.Tensor = self._file.get_tensor(self._keys[key])
-        return tensor.float()
+        if self._file.get_slice(self._keys[key]).get_dtype() == "BF16":  # NumPy has no such type.
+            return np.asarray(safe_open(self.folder / "model.safetensors", "pt").get_tensor(self._keys[key]).float())
+        return np.asarray(self._file.get_tensor(self._keys[key]), np.float32)
 
 
-def fingerprint(tensors: Iterable[torch.Tensor]) -> str:
+def fingerprint(tensors: Iterable[np.ndarray]) -> str:
     digest = hashlib.sha256()
     for tensor in tensors:
-        digest.update(tensor.contiguous().numpy().data)
+        digest.update(np.ascontiguousarray(tensor).data)
     return digest.hexdigest()
 
 
@@ -61,13 +62,6 @@ def _unwrapped(key: str) -> str:
 
 
 def _download(repository: str, revision: str | None) -> Path:
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    # The cache's layout is documented, and importing the hub's client would add a tenth of a second to every score.
-    cached = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", revision or "")
-    if revision and all((cached / name).is_file() for name in ("config.json", "model.safetensors")):
-        return cached
-
     from huggingface_hub import hf_hub_download
 
     try:

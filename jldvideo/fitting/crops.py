@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from jldvideo.backends.with_torch import TorchBackend
 from jldvideo.errors import JldError
 from jldvideo.media.picture.view import View
 from jldvideo.scoring.cut import Region, cut
@@ -42,4 +43,4 @@ def random_crops(view: View, count: int, frames: int, side: int, random: np.rand
             if not start:
                 raise JldError(f"{view.source.name}: has {len(cuts)} frames; a fit needs {frames}")
             start //= 2  # The header promised more frames than there are.
-        yield torch.cat([render([each], torch.device("cpu")) for each in cuts])
+        yield torch.cat([render(TorchBackend(), [each]) for each in cuts])

@@ -13,7 +13,7 @@ def probe(network: Network, crops: Tensor, block: int, probes: int, generator: t
     total = torch.zeros(network.width, network.width, dtype=torch.float64)
     with torch.enable_grad():
         tokens.requires_grad_()
-        output = network.encoder.output(network.run([tokens], start=block)[0])
+        output = network.output(network.run([tokens], start=block)[0])
         for _ in range(probes):
             direction = torch.randn(output.shape, generator=generator).to(output)
             (gradient,) = torch.autograd.grad(output, tokens, direction, retain_graph=True)

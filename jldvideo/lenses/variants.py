@@ -20,6 +20,10 @@ class Variant:
     tile_patches: int | None = None  # None: the whole frame is one tile.
     input_frames: int = 1  # That the network reads at once.
 
+    @property
+    def margin(self) -> int:
+        return PREFILTER_MARGIN if self.prefilter else 0
+
 
 VARIANTS = {
     variant.name: variant

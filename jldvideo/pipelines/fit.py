@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from jldvideo import __version__
+from jldvideo.backends.with_torch import TorchBackend, choose_device
 from jldvideo.datasets.folders import PICTURES, VIDEOS, walk
 from jldvideo.encoders.network import Network
 from jldvideo.encoders.weights import Checkpoint
@@ -19,7 +20,6 @@ from jldvideo.media.picture.view import View
 from jldvideo.media.read.open import open_source
 from jldvideo.pipelines.inputs import Names, listed
 from jldvideo.progress import OnProgress, Progress, ignore
-from jldvideo.scoring.devices import choose_device
 
 _TOKENS_AT_ONCE = 1100
 
@@ -41,7 +41,7 @@ def fit(
     if min(crops, probes) < 1 or seed < 0 or len(files) * crops < 2:
         raise JldError("a fit needs at least two crops in all, one probe, and a seed of 0 or more")
     checkpoint, target = Checkpoint(os.fspath(encoder)), choose_device(device)
-    network = Network(checkpoint).to(target)
+    network = Network(TorchBackend(target), checkpoint)
     frames, side = network.encoder.window
     side -= side % network.patch
     depth = len(network.blocks)

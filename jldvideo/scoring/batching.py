@@ -4,20 +4,20 @@ import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import ExitStack
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jldvideo.backends.with_numpy import CPU_PIXELS, one_blas_thread
 from jldvideo.cores import cores
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import Variant
 from jldvideo.options import Model
-from jldvideo.scoring.cut import CPU_BATCH_PIXELS, Cut
+from jldvideo.scoring.cut import Cut
+from jldvideo.scoring.scorer import shared_scorer
 
-if TYPE_CHECKING:
-    from jldvideo.scoring.scorer import Scorer
-
-Deliver = Callable[[np.ndarray], None]  # Takes a map of d^2: (times, rows, columns).
+Deliver = Callable[[np.ndarray], None]  # Takes a map of energy: (times, rows, columns).
 _MOST_WORKERS = 8  # More would only queue for the interpreter.
 _WAITING_BYTES = 96 * 2**20
 _LARGE_BLOCK_BYTES = 31 * 2**20
@@ -29,6 +29,7 @@ class Tile(NamedTuple):
     frames: tuple[int, ...]  # In the reference.
     level: int
     number: int | None  # None for the whole level.
+    owned: tuple[int, int]  # The rows and columns of patches that it counts, from its far corner.
     reference: list[Cut]
     distorted: list[Cut]
 
@@ -39,7 +40,9 @@ _Shared = list[tuple[Tile, Deliver]]  # One place in the reference, and each enc
 class Batcher:
     """Owns the scoring threads, the first of which loads the model. One thread calls it; the workers deliver."""
 
-    def __init__(self, lens: Lens, variant: Variant, model: Model, still: bool) -> None:
+    def __init__(self, lens: Lens, variant: Variant, model: Model, still: bool, every_tile: bool) -> None:
+        self._stack = ExitStack()
+        self._stack.enter_context(one_blas_thread)
         # glibc maps large blocks afresh each time, until it has seen a larger one freed; the page faults cost a third.
         np.empty(_LARGE_BLOCK_BYTES, np.uint8)
         # A single picture is cheap; and bfloat16 moves `raw` and `full` by up to 0.9%.
@@ -49,7 +52,9 @@ class Batcher:
         self._workers = min(cores(model.threads), _MOST_WORKERS) if variant.tile_patches and not still else 1
         self._threads = max(1, cores(model.threads) // self._workers)
         self._pool = ThreadPoolExecutor(self._workers, "jldvideo-score")
-        self._scorer = self._pool.submit(_load, lens, variant, model.weights, model.device, precision)
+        self._scorer = self._pool.submit(
+            shared_scorer, lens, variant, model.weights, model.device, precision, every_tile and not still
+        )
         self._added: dict[object, dict[int, _Shared]] = {}
         self._gathering: dict[object, list[list[_Shared]]] = {}
         self._running: deque[tuple[Future[None], int]] = deque()
@@ -72,9 +77,9 @@ class Batcher:
             batch = self._gathering.setdefault(kind, [])
             batch.append(levels)
             # Further encodes count half, which keeps shared batches large enough to be quick.
-            pixels = (1 + len(cuts) // 2) * len(first.reference) * math.prod(len(t.indices) for t in cuts[0][0].taps[0])
+            pixels = (1 + len(cuts) // 2) * len(first.reference) * math.prod(taps.length for taps in cuts[0][0].taps[0])
             # Until the model has loaded, the device is not known.
-            room = self._scorer.result().batch_pixels if self._scorer.done() else CPU_BATCH_PIXELS
+            room = self._scorer.result().backend.batch_pixels if self._scorer.done() else CPU_PIXELS
             if (len(batch) + 1) * pixels > room:
                 self._start(self._gathering.pop(kind))
         self._added.clear()
@@ -89,6 +94,7 @@ class Batcher:
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
+        self._stack.close()
 
     def _start(self, batch: list[list[_Shared]]) -> None:
         cuts = (cut for levels in batch for frames in _cuts(levels[0]) for cut in frames)
@@ -107,9 +113,12 @@ class Batcher:
 
     def _work(self, batch: list[list[_Shared]]) -> None:
         scorer, cuts = self._scorer.result(), [list(map(_cuts, levels)) for levels in batch]
-        with scorer.turn(self._threads):
-            whole = batch[0][0][0][0].number is None
-            maps = scorer.frames(cuts) if whole else [scorer.regions([levels[0] for levels in cuts])]
+        with scorer.backend.scoring(self._threads):
+            tiles = [levels[0][0][0] for levels in batch]
+            if tiles[0].number is None:
+                maps = scorer.frames(cuts)
+            else:
+                maps = [scorer.tiles([levels[0] for levels in cuts], np.array([tile.owned for tile in tiles]))]
         for places, level_maps in zip(zip(*batch, strict=True), maps, strict=True):
             for shared, place_maps in zip(places, level_maps, strict=True):
                 for (_, deliver), energy in zip(shared, place_maps, strict=True):
@@ -118,10 +127,3 @@ class Batcher:
 
 def _cuts(shared: _Shared) -> list[list[Cut]]:
     return [shared[0][0].reference, *(tile.distorted for tile, _ in shared)]
-
-
-def _load(lens: Lens, variant: Variant, weights: str | None, device: str, precision: str) -> "Scorer":
-    from jldvideo.scoring.scorer import shared_scorer, use_threads
-
-    use_threads(1)
-    return shared_scorer(lens, variant, weights, device, precision)

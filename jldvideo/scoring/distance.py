@@ -3,107 +3,103 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
 
-from jldvideo.encoders.network import Carried, FoldedBlock, Network
+from jldvideo.backends.protocol import Array, Backend
+from jldvideo.encoders.network import Carried, Network
 from jldvideo.encoders.weights import Checkpoint
 from jldvideo.errors import SetupError
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import Variant
 from jldvideo.scoring.grid import Axis
-from jldvideo.scoring.prefilter import prefilter
-
-_CPU_TOKENS = 600  # Batches this small stay in cache.
-_GPU_TOKENS = 2**17
-_GPU_BYTES_PER_FEATURE = 96  # Of the live tensors in a block, for each stream.
+from jldvideo.scoring.render import prefilter
 
 
-class Distance(nn.Module):
-    basis: Tensor
-    read_hidden: Tensor
+class Distance:
+    """A variant, read through a lens, on one backend. It holds no state of a score, so any thread may call it."""
 
     def __init__(
-        self,
-        lens: Lens,
-        variant: Variant,
-        weights: str | None = None,
-        dtype: torch.dtype = torch.float32,
-        full_matrix: bool = False,
+        self, backend: Backend, lens: Lens, variant: Variant, weights: str | None = None, full_matrix: bool = False
     ) -> None:
-        super().__init__()
         origin = lens.origin
         checkpoint = Checkpoint(weights) if weights else Checkpoint(origin.encoder, origin.revision)
-        self.variant = variant
-        self.block = origin.block
-        self.network = Network(checkpoint, None if variant.output_term else origin.block, dtype)
+        self._backend, self._variant, self._block = backend, variant, origin.block
+        self.network = network = Network(backend, checkpoint, None if variant.output_term else origin.block)
         self.weights_sha256 = origin.all_weights_sha256 if variant.output_term else origin.weights_sha256
-        if self.network.fingerprint(len(self.network.blocks)) != self.weights_sha256:
+        if network.fingerprint(len(network.blocks)) != self.weights_sha256:
             raise SetupError(
                 f"{checkpoint.name}: these are not the weights that the lens was fitted on ({origin.encoder})"
             )
-        if (self.network.patch, self.network.tubelet, self.network.width) != (
-            origin.patch,
-            origin.tubelet,
-            len(lens.basis),
-        ):
+        if (network.patch, network.tubelet, network.width) != (origin.patch, origin.tubelet, len(lens.basis)):
             raise SetupError(f"the lens file is damaged: its sizes are not those of {checkpoint.name}")
-        basis = torch.from_numpy(_basis(lens, variant, full_matrix))
-        self.register_buffer("basis", basis, persistent=False)
-        if self.block and not variant.output_term:
+        basis = _basis(lens, variant, full_matrix)
+        self._basis, self._read_hidden = backend.put(basis), None
+        if origin.block and not variant.output_term:
             # The last product of the last block then ends in the lens's few columns.
-            contract = self.network.encoder.block(self.block - 1).contract.weight
-            self.register_buffer("read_hidden", contract.T @ basis, persistent=False)
+            self._read_hidden = backend.put(network.encoder.block(origin.block - 1).contract.weight.T @ basis)
 
-    def forward(self, pictures: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
+    def __call__(self, pictures: Sequence[Array], owned: np.ndarray | None = None) -> list[Array]:
         """Compare the first of `pictures` with each of the others.
 
         Each is (batch, frames, 3, height, width) in 0..1: whole patches, with the pre-filter's margin around them
-        if the variant has one. Returns d^2 as (batch, times, rows, columns), and the output term as (batch,).
+        if the variant has one. Where each is one tile, `owned` has the rows and columns of patches that it counts.
+        Returns energies as (batch, times, rows, columns), whose mean over a tile is the square of its distance.
         """
-        if self.variant.prefilter:
-            pictures = [prefilter(each.flatten(0, 1)).unflatten(0, each.shape[:2]) for each in pictures]
+        backend, (batch, frames) = self._backend, pictures[0].shape[:2]
+        if self._variant.prefilter:
+            filtered = (prefilter(backend, each.reshape(-1, *each.shape[2:])) for each in pictures)
+            pictures = [each.reshape(batch, frames, *each.shape[1:]) for each in filtered]
         reference, *others = pictures
-        rows, columns = (Axis(n, self.network.patch, self.variant.tile_patches) for n in reference.shape[3:])
-        streams = [_tiled(each, rows, columns) for each in (reference, *(other - reference for other in others))]
-        at_once = self._tiles_at_once(streams)
-        batches = [self._read(list(batch)) for batch in zip(*(s.split(at_once) for s in streams), strict=True)]
-        results = []
-        for parts in zip(*batches, strict=True):
-            energies, terms = (torch.cat(each) for each in zip(*parts, strict=True))
-            results.append((_untiled(energies, rows, columns), terms.view(len(reference), -1).mean(1)))
-        return results
+        rows, columns = (Axis(n, self.network.patch, self._variant.tile_patches) for n in reference.shape[3:])
+        streams = [self._tiled(each, rows, columns) for each in (reference, *(other - reference for other in others))]
+        if owned is None:
+            owned = np.tile(np.dstack(np.meshgrid(rows.owned, columns.owned, indexing="ij")).reshape(-1, 2), (batch, 1))
+        at_once = max(1, backend.batch_tokens // int(np.prod(self.network.grid(streams[0]))))
+        batches = [
+            self._energies([each[at : at + at_once] for each in streams], owned[at : at + at_once])
+            for at in range(0, len(owned), at_once)
+        ]
+        return [self._untiled(backend.concat(parts, 0), rows, columns) for parts in zip(*batches, strict=True)]
 
-    def _tiles_at_once(self, streams: Carried) -> int:
-        tiles, tokens = streams[0], _CPU_TOKENS
-        if tiles.is_cuda:
-            free = torch.cuda.mem_get_info(tiles.device)[0] + torch.cuda.memory_reserved(tiles.device)
-            tokens = min(_GPU_TOKENS, free // (2 * _GPU_BYTES_PER_FEATURE * self.network.width * len(streams)))
-        return max(1, tokens // int(np.prod(self.network.grid(tiles))))
-
-    def _read(self, pixels: Carried) -> list[tuple[Tensor, Tensor]]:
-        network = self.network
+    def _energies(self, pixels: Carried, owned: np.ndarray) -> list[Array]:
+        network, grid = self.network, self.network.grid(pixels[0])
         tokens = network.embed(pixels)
-        terms = [tokens[0].new_zeros(len(tokens[0]))] * (len(tokens) - 1)
-        if self.block and not self.variant.output_term:
-            last = network.blocks[-1]
-            assert isinstance(last, FoldedBlock)
-            tokens, hidden = last.before_contraction(network.run(tokens, stop=-1))
-            moves = [t @ self.basis + h @ self.read_hidden for t, h in zip(tokens[1:], hidden[1:], strict=True)]
+        if self._read_hidden is None:
+            tokens = network.run(tokens, stop=self._block)
+            moves = [difference @ self._basis for difference in tokens[1:]]
         else:
-            tokens = network.run(tokens, stop=self.block)
-            moves = [difference @ self.basis for difference in tokens[1:]]
-        if self.variant.output_term:
-            first, *differences = network.run(tokens, start=self.block)
-            outputs = [
-                functional.normalize(network.encoder.output(t)) for t in (first, *(first + d for d in differences))
-            ]
-            # Equal to (1 - cos) / 2, and exactly 0 for equal pictures.
-            terms = [(output - outputs[0]).square().sum(1) / 4 for output in outputs[1:]]
-        grid = network.grid(pixels[0])
-        energies = (network.patch_tokens(move).square().sum(-1).unflatten(1, grid) for move in moves)
-        return list(zip(energies, terms, strict=True))
+            tokens, hidden = network.blocks[-1].before_contraction(network.run(tokens, stop=-1))
+            moves = [t @ self._basis + h @ self._read_hidden for t, h in zip(tokens[1:], hidden[1:], strict=True)]
+        moves = [network.patch_tokens(move).reshape(len(move), *grid, -1) for move in moves]
+        energies = [(move * move).sum(-1) for move in moves]
+        if not self._variant.output_term:
+            return energies
+        first, *differences = network.run(tokens, start=self._block)
+        outputs = [network.output(each) for each in (first, *(first + difference for difference in differences))]
+        reference, *others = (each / self._backend.root((each * each).sum(1))[:, None] for each in outputs)
+        # Equal to (1 - cos) / 2, and exactly 0 for equal pictures.
+        terms = [((other - reference) ** 2).sum(1) / 4 for other in others]
+        return [self._with_term(energy, term) for energy, term in zip(energies, terms, strict=True)]
+
+    def _with_term(self, energy: Array, term: Array) -> Array:
+        """Spread over the patches, so that their root mean is the lens's distance plus `term`."""
+        root = self._backend.root(energy.mean((1, 2, 3))).clip(1e-12, None)
+        return energy * ((1 + term / root) ** 2)[:, None, None, None]
+
+    def _tiled(self, pictures: Array, rows: Axis, columns: Axis) -> Array:
+        """As (batch * tiles, frames, 3, tile height, tile width)."""
+        if len(rows.starts) == len(columns.starts) == 1:
+            return pictures
+        concat = self._backend.concat
+        strips = concat([pictures[:, None, ..., slice(*rows.pixels(i)), :] for i in range(len(rows.starts))], 1)
+        tiles = concat([strips[:, :, None, ..., slice(*columns.pixels(i))] for i in range(len(columns.starts))], 2)
+        return tiles.reshape(-1, *tiles.shape[3:])
+
+    def _untiled(self, energies: Array, rows: Axis, columns: Axis) -> Array:
+        """Each patch's value, from the one tile that owns it."""
+        tiles = energies.reshape(-1, len(rows.starts), len(columns.starts), *energies.shape[1:])
+        joined = self._backend.permute(tiles, (0, 3, 1, 4, 2, 5))
+        joined = joined.reshape(*joined.shape[:2], len(rows.starts) * rows.per_tile, -1)
+        return joined[:, :, self._backend.put(rows.owned_places)][..., self._backend.put(columns.owned_places)]
 
 
 def _basis(lens: Lens, variant: Variant, full_matrix: bool) -> np.ndarray:
@@ -115,23 +111,3 @@ def _basis(lens: Lens, variant: Variant, full_matrix: bool) -> np.ndarray:
     # d^2 = h' M h, scaled so that the lens's own directions weigh 1 on average.
     values, vectors = np.linalg.eigh(lens.sensitivity.astype(np.float64))
     return (vectors * np.sqrt(values.clip(min=0) / lens.eigenvalues[: basis.shape[1]].mean())).astype(np.float32)
-
-
-def _tiled(pictures: Tensor, rows: Axis, columns: Axis) -> Tensor:
-    """As (batch * tiles, frames, 3, tile height, tile width)."""
-    if len(rows.starts) == len(columns.starts) == 1:
-        return pictures
-    strips = torch.stack([pictures[..., slice(*rows.pixels(i)), :] for i in range(len(rows.starts))], 1)
-    tiles = torch.stack([strips[..., slice(*columns.pixels(i))] for i in range(len(columns.starts))], 2)
-    return tiles.flatten(0, 2)
-
-
-def _untiled(energies: Tensor, rows: Axis, columns: Axis) -> Tensor:
-    """Each patch's value, from the one tile that owns it."""
-    tiles = energies.unflatten(0, (-1, len(rows.starts), len(columns.starts)))
-    joined = tiles.permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3)
-    for dimension, axis in ((2, rows), (3, columns)):
-        if repeated := axis.per_tile - int(axis.owned[-1]):
-            before, _, after = joined.split([int(axis.owned_from[-1]), repeated, int(axis.owned[-1])], dimension)
-            joined = torch.cat([before, after], dimension)
-    return joined

@@ -43,6 +43,11 @@ class Axis:
     def owned(self) -> np.ndarray:
         return np.diff(self.owned_from, append=self.patches)
 
+    @cached_property
+    def owned_places(self) -> np.ndarray:
+        """Where each patch is found, with the tiles laid end to end."""
+        return np.arange(self.patches) + (self.owned_from - self.starts).repeat(self.owned)
+
     @property
     def edges(self) -> np.ndarray:
         """The borders of what the tiles own, as shares of the length."""
@@ -77,10 +82,15 @@ class Level:
     def place(self, tile: int) -> tuple[int, int]:
         return divmod(tile, self.shape[1])
 
+    def spans(self, tile: int | None, margin: int) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The rows and columns of pixels in one tile, or in all, and in a margin around."""
+        row, column = (None, None) if tile is None else self.place(tile)
+        (top, bottom), (left, right) = self.rows.pixels(row), self.columns.pixels(column)
+        return (top - margin, bottom + margin), (left - margin, right + margin)
+
     def box(self, tile: int) -> Box:
         """On the full-size picture."""
-        row, column = self.place(tile)
-        (top, bottom), (left, right) = self.rows.pixels(row), self.columns.pixels(column)
+        (top, bottom), (left, right) = self.spans(tile, 0)
         scale = self.reduction
         return left * scale, top * scale, (right - left) * scale, (bottom - top) * scale
 

@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from jldvideo.backends.with_torch import TorchBackend
 from jldvideo.errors import JldError
 from jldvideo.lenses.store import find_lens
-from jldvideo.lenses.variants import PREFILTER_MARGIN, variant_for
-from jldvideo.scoring.cut import mirrored
+from jldvideo.lenses.variants import variant_for
+from jldvideo.scoring.cut import Region
 from jldvideo.scoring.distance import Distance
 from jldvideo.scoring.grid import Level, levels_of
+from jldvideo.scoring.resample import resampled
 
 _REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "none": lambda values: values,
@@ -44,63 +47,62 @@ class JLD(nn.Module):
         found, _ = find_lens(os.fspath(lens), variant)
         self.variant = variant_for(found, variant, still=True)
         self.reduction = reduction
-        self.distance = Distance(found, self.variant, os.fspath(weights) if weights else None, full_matrix=full_matrix)
+        self._lens = found
+        self._make = partial(
+            Distance,
+            lens=found,
+            variant=self.variant,
+            weights=os.fspath(weights) if weights else None,
+            full_matrix=full_matrix,
+        )
+        self._loaded: dict[torch.device, tuple[TorchBackend, Distance]] = {}
+        self._on(torch.device("cpu"))  # Wrong weights are refused now.
+
+    def _on(self, device: torch.device) -> tuple[TorchBackend, Distance]:
+        if device not in self._loaded:
+            with torch.inference_mode(False):
+                self._loaded[device] = (backend := TorchBackend(device)), self._make(backend)
+        return self._loaded[device]
 
     def forward(self, reference: Tensor, distorted: Tensor) -> Tensor:
         """One distance for each item of the batch, unless `reduction` is `mean` or `sum`."""
         levels = self._levels(reference, distorted)
-        squares = torch.stack([level.weight * energy.mean((2, 3)) for level, energy, _ in levels]).sum(0)
-        if self.variant.output_term:
-            squares = (_root(squares) + levels[0][2]).square()
-        return _REDUCTIONS[self.reduction](_root(squares.mean(1)))
+        squares = torch.stack([level.weight * energy.mean((2, 3)) for level, energy in levels]).sum(0)
+        return _REDUCTIONS[self.reduction](self._on(reference.device)[0].root(squares.mean(1)))
 
     def map(self, reference: Tensor, distorted: Tensor) -> Tensor:
-        """The lens's distance at each patch: (batch, rows, columns), or (batch, frames, rows, columns) for clips."""
+        """The distance at each patch: (batch, rows, columns), or (batch, frames, rows, columns) for clips."""
         levels = self._levels(reference, distorted)
         grid = levels[0][1].shape[2:]
-        distances = _root(
-            torch.stack([level.weight * functional.interpolate(e, grid) for level, e, _ in levels]).sum(0)
-        )
+        squares = torch.stack([level.weight * functional.interpolate(energy, grid) for level, energy in levels])
+        distances = self._on(reference.device)[0].root(squares.sum(0))
         return distances if reference.ndim == 5 else distances.squeeze(1 if reference.ndim == 4 else (0, 1))
 
-    def _levels(self, reference: Tensor, distorted: Tensor) -> list[tuple[Level, Tensor, Tensor]]:
-        """For each level, d^2 as (batch, frames, rows, columns), and the output term as (batch, frames)."""
+    def _levels(self, reference: Tensor, distorted: Tensor) -> list[tuple[Level, Tensor]]:
+        """For each level, energies as (batch, frames, rows, columns)."""
         clips = _as_clips(reference, distorted)
-        height, width = clips[0].shape[3:]
-        levels = levels_of(
-            (width, height), self.distance.network.patch, self.variant.tile_patches, self.variant.reductions
-        )
+        size = clips[0].shape[4], clips[0].shape[3]
+        levels = levels_of(size, self._lens.origin.patch, self.variant.tile_patches, self.variant.reductions)
         # Autocast would round the pictures before their difference is taken.
         with torch.autocast(reference.device.type, enabled=False):
-            return [(level, *self._over_time([self._reduced(clip, level) for clip in clips])) for level in levels]
+            return [(level, self._over_time([self._reduced(clip, level) for clip in clips])) for level in levels]
 
     def _reduced(self, clip: Tensor, level: Level) -> Tensor:
-        pixels = clip
-        if level.reduction > 1:
-            pixels = functional.avg_pool2d(clip.flatten(0, 1), level.reduction).unflatten(0, clip.shape[:2])
-        margin = PREFILTER_MARGIN if self.variant.prefilter else 0
-        for dimension, axis in ((3, level.rows), (4, level.columns)):
-            first, stop = axis.pixels()
-            places = torch.from_numpy(mirrored((first - margin, stop + margin), axis.length))
-            pixels = pixels.index_select(dimension, places.to(pixels.device))
-        return pixels
+        height, width = clip.shape[3:]
+        region = Region((width, height), level.reduction, *level.spans(None, self.variant.margin))
+        down, across = ([region.taps(axis, length, length)[1]] for axis, length in enumerate((height, width)))
+        return resampled(self._on(clip.device)[0], clip.flatten(0, 2), down, across).unflatten(0, clip.shape[:3])
 
-    def _over_time(self, clips: list[Tensor]) -> tuple[Tensor, Tensor]:
+    def _over_time(self, clips: list[Tensor]) -> Tensor:
         """Windows as `jldvideo.score` takes them: the last reaches back, and a short clip repeats its last frame."""
         batch, count = clips[0].shape[:2]
-        tubelet, span = self.distance.network.tubelet, min(self.variant.input_frames, count)
+        tubelet, span = self._lens.origin.tubelet, min(self.variant.input_frames, count)
         starts = torch.arange(0, count, span).clamp(max=count - span)
         frames = (starts[:, None] + torch.arange(span + -span % tubelet)).clamp(max=count - 1)
-        ((energy, term),) = self.distance([clip[:, frames].flatten(0, 1) for clip in clips])
+        (energy,) = self._on(clips[0].device)[1]([clip[:, frames].flatten(0, 1) for clip in clips])
         energy = energy.repeat_interleave(tubelet, 1).unflatten(0, (batch, -1))
         window = torch.arange(count) // span
-        return energy[:, window, torch.arange(count) - starts[window]], term.view(batch, -1)[:, window]
-
-
-def _root(squares: Tensor) -> Tensor:
-    """A square root whose gradient at 0 is 0."""
-    zero = squares == 0
-    return squares.masked_fill(zero, 1).sqrt().masked_fill(zero, 0)
+        return energy[:, window, torch.arange(count) - starts[window]]
 
 
 def _as_clips(reference: Tensor, distorted: Tensor) -> list[Tensor]:

@@ -1,53 +1,46 @@
-"""From cuts to RGB, on any device."""
+"""From cuts to RGB, and through the chroma pre-filter, on either backend."""
 
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
+from jldvideo.backends.protocol import Array, Backend
+from jldvideo.lenses.variants import PREFILTER_MARGIN as MARGIN
 from jldvideo.media.picture.color import levels, to_rgb
-from jldvideo.scoring.cut import Cut, Taps
+from jldvideo.scoring.cut import Cut
+from jldvideo.scoring.resample import gaussian, resampled
+
+_SIGMA = 2.0
+# The paper's rounded constants, which are not quite inverses of each other.
+_LUMA = np.array([0.299, 0.587, 0.114])
+_TO_YCC = np.stack([_LUMA, 0.564 * ([0, 0, 1] - _LUMA), 0.713 * ([1, 0, 0] - _LUMA)]).astype(np.float32)
+_TO_RGB = np.array([[1, 0, 1.403], [1, -0.344, -0.714], [1, 1.773, 0]], np.float32)
 
 
-def upload(arrays: Sequence[np.ndarray], device: torch.device) -> Tensor:
-    """Stack arrays on the device; for a GPU, through pinned memory so that the copy overlaps other work."""
-    if device.type != "cuda":
-        return torch.from_numpy(np.stack(arrays)).to(device)
-    dtype = torch.from_numpy(np.empty(0, arrays[0].dtype)).dtype
-    staged = torch.empty((len(arrays), *arrays[0].shape), dtype=dtype, pin_memory=True)
-    np.stack(arrays, out=staged.numpy())
-    return staged.to(device, non_blocking=True)
+def upload(backend: Backend, cuts: Sequence[Cut]) -> list[Array]:
+    return [backend.put(np.stack(group)) for group in zip(*(cut.planes for cut in cuts), strict=True)]
 
 
-def filter_rows(planes: Tensor, taps: Sequence[Taps]) -> Tensor:
-    """Apply taps down (batch, rows, columns): one table for each plane, or one for all."""
-    count, rows, columns = planes.shape
-    indices, weights = (upload(tables, planes.device) for tables in zip(*taps, strict=True))
-    indices = indices + torch.arange(count, dtype=indices.dtype, device=planes.device)[:, None, None] * rows
-    # A weighted sum of whole rows is what an embedding bag computes, in time linear in the taps.
-    summed = functional.embedding_bag(
-        indices.flatten(0, 1),
-        planes.contiguous().view(-1, columns),
-        per_sample_weights=weights.expand(indices.shape).flatten(0, 1),
-        mode="sum",
+def render(backend: Backend, cuts: Sequence[Cut], planes: Sequence[Array] | None = None) -> Array:
+    """Cuts of one kind as (cuts, 3, height, width) in 0..1. `planes` are theirs, if already uploaded."""
+    scaled = [
+        resampled(backend, plane, *zip(*(cut.taps[number] for cut in cuts), strict=True))[:, None]
+        for number, plane in enumerate(planes or upload(backend, cuts))
+    ]
+    matrix = to_rgb(cuts[0].color)
+    black = np.array([cut.tint for cut in cuts], np.float32) + matrix @ levels(cuts[0].color)[0]
+    return (_mixed(backend, matrix, backend.concat(scaled, 1)) - backend.put(black[:, :, None, None])).clip(0, 1)
+
+
+def prefilter(backend: Backend, rgb: Array) -> Array:
+    """People resolve colour more coarsely than brightness. It leaves out `MARGIN` pixels on every side."""
+    ycc = _mixed(backend, _TO_YCC, rgb)
+    down, across = ([gaussian(length, _SIGMA, MARGIN)] for length in rgb.shape[2:])
+    blurred = [resampled(backend, ycc[:, number], down, across)[:, None] for number in (1, 2)]
+    return _mixed(backend, _TO_RGB, backend.concat([ycc[:, :1, MARGIN:-MARGIN, MARGIN:-MARGIN], *blurred], 1)).clip(
+        0, 1
     )
-    return summed.view(count, -1, columns)
 
 
-def filter_both(planes: Tensor, down: Sequence[Taps], across: Sequence[Taps]) -> Tensor:
-    return filter_rows(filter_rows(planes, down).mT, across).mT
-
-
-def render(cuts: Sequence[Cut], device: torch.device, planes: Sequence[Tensor] | None = None) -> Tensor:
-    """Cuts of one kind as (cuts, 3, height, width) in 0..1. `planes` are theirs, if already on the device."""
-    color = cuts[0].color
-    planes = planes or [upload(group, device) for group in zip(*(cut.planes for cut in cuts), strict=True)]
-    scaled = []
-    for number, (plane, zero) in enumerate(zip(planes, levels(color)[0], strict=True)):
-        down, across = zip(*(cut.taps[number] for cut in cuts), strict=True)
-        scaled.append(filter_both(plane.float().sub_(float(zero)), down, across))
-    stacked = torch.stack(scaled, 1)
-    rgb = torch.from_numpy(to_rgb(color)).to(device) @ stacked.flatten(2)
-    return rgb.clamp_(0, 1).unflatten(2, stacked.shape[2:])
+def _mixed(backend: Backend, matrix: np.ndarray, planes: Array) -> Array:
+    return (backend.put(matrix) @ planes.reshape(*planes.shape[:2], -1)).reshape(len(planes), 3, *planes.shape[2:])

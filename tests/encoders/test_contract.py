@@ -6,6 +6,8 @@ import transformers
 
 import jldvideo
 from jldvideo import JldError
+from jldvideo.backends.with_numpy import NumpyBackend
+from jldvideo.backends.with_torch import TorchBackend
 from jldvideo.encoders.network import Network
 from jldvideo.encoders.table import ENCODERS
 from jldvideo.encoders.weights import Checkpoint
@@ -30,20 +32,32 @@ def test_every_family_in_the_table_is_under_contract():
 
 def test_each_block_and_the_output_match_transformers(saved):
     family, model, folder = saved
-    network = Network(Checkpoint(str(folder)))
+    network = Network(TorchBackend(), Checkpoint(str(folder)))
     pixels = random_pixels(network)
     states, output = run_by_transformers(family, model, pixels)
     for depth in range(3):
         torch.testing.assert_close(
             network.run(network.embed([pixels]), stop=depth)[0], states[depth], atol=1e-4, rtol=0
         )
-    torch.testing.assert_close(
-        network.encoder.output(network.run(network.embed([pixels]))[0]), output, atol=1e-4, rtol=0
-    )
+    torch.testing.assert_close(network.output(network.run(network.embed([pixels]))[0]), output, atol=1e-4, rtol=0)
+
+
+def test_numpy_matches_transformers_too(saved):
+    family, model, folder = saved
+    network = Network(NumpyBackend(), Checkpoint(str(folder)))
+    pixels = random_pixels(network)
+    output = network.output(network.run(network.embed([pixels.numpy()]))[0])
+    assert output == pytest.approx(run_by_transformers(family, model, pixels)[1].numpy(), abs=2e-4)
+
+
+def test_a_checkpoint_in_bfloat16(tmp_path):
+    model = save_random("vit", tmp_path).bfloat16()
+    model.save_pretrained(tmp_path)
+    assert Checkpoint(str(tmp_path))["layernorm.weight"].tolist() == model.vit.layernorm.weight.tolist()
 
 
 def test_a_carried_difference_is_the_difference(saved):
-    network = Network(Checkpoint(str(saved[2])))
+    network = Network(TorchBackend(), Checkpoint(str(saved[2])))
     x, y = random_pixels(network).split(1)
     (one,), (other,) = (network.run(network.embed([pixels])) for pixels in (x, y))
     _, carried, nothing = network.run(network.embed([x, y - x, x - x]))
@@ -64,7 +78,7 @@ def test_fit_then_score(saved, source, encode, tmp_path):
 @pytest.mark.parametrize("family", ["videomae", "videomae-kinetics"])
 def test_videomae_at_base_size(family, tmp_path):
     model = save_random(family, tmp_path, size={"num_hidden_layers": 3})
-    network = Network(Checkpoint(str(tmp_path)), depth=2)
+    network = Network(TorchBackend(), Checkpoint(str(tmp_path)), depth=2)
     assert (network.width, network.encoder.window) == (768, (16, 224))
     pixels = random_pixels(network, batch=1)
     expected = run_by_transformers(family, model, pixels)[0][2]
@@ -73,13 +87,11 @@ def test_videomae_at_base_size(family, tmp_path):
 
 def test_the_published_vit():
     name = "google/vit-base-patch16-224"
-    network = Network(Checkpoint(name))
+    network = Network(TorchBackend(), Checkpoint(name))
     pixels = random_pixels(network, batch=1)
     states, output = run_by_transformers("vit", transformers.ViTForImageClassification.from_pretrained(name), pixels)
     torch.testing.assert_close(network.run(network.embed([pixels]), stop=1)[0], states[1], atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(
-        network.encoder.output(network.run(network.embed([pixels]))[0]), output, atol=1e-3, rtol=0
-    )
+    torch.testing.assert_close(network.output(network.run(network.embed([pixels]))[0]), output, atol=1e-3, rtol=0)
 
 
 def test_an_unknown_family(source, tmp_path):

@@ -6,6 +6,7 @@ import torch
 
 import jldvideo
 from jldvideo import JldError
+from jldvideo.backends.with_torch import TorchBackend
 from jldvideo.encoders.network import Network
 from jldvideo.encoders.weights import Checkpoint
 from jldvideo.fitting.sensitivity import probe
@@ -16,7 +17,7 @@ from tests.support import cli, filtered, json_lines
 
 def test_probes_converge_to_the_exact_jacobian_product(tmp_path):
     model = save_random("dinov2", tmp_path, TINY | {"image_size": 32})
-    network = Network(Checkpoint(str(tmp_path)))
+    network = Network(TorchBackend(), Checkpoint(str(tmp_path)))
     pixels = torch.rand(1, 1, 3, 32, 32)
 
     def rest(tokens):

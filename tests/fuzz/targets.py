@@ -13,6 +13,7 @@ import jldvideo
 from examples.make import scene, write
 from jldvideo.cli.main import app
 from jldvideo.datasets.manifest import read_manifest
+from jldvideo.encoders.weights import Checkpoint
 from jldvideo.lenses.store import SHIPPED
 from jldvideo.pipelines.catalog.cluster import local_client
 from tests.support import FFMPEG, LOSSLESS, ffmpeg
@@ -127,7 +128,7 @@ class Lenses:
         self.expected = self.score(self.clean)
 
     def score(self, lens):
-        weights = jldvideo.JLD("lin").distance.network.encoder.checkpoint.folder  # No spoiled name reaches the hub.
+        weights = Checkpoint("dinov2").folder  # No spoiled name reaches the hub.
         return jldvideo.score(*self.pair, lens=lens, weights=weights, variant="fast", align="none").jld
 
     def attempt(self, random):

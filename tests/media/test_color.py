@@ -5,6 +5,7 @@ import torch
 
 import jldvideo
 from jldvideo import JldError
+from jldvideo.backends.with_numpy import NumpyBackend
 from jldvideo.media.picture.view import View
 from jldvideo.media.read.open import open_source
 from jldvideo.scoring.cut import Region, cut
@@ -19,7 +20,7 @@ UNTAGGED = "setparams=colorspace=unknown:color_primaries=unknown:color_trc=unkno
 def rendered(path, region=None, copy=False):
     view = View.of(open_source(path))
     region = region or Region(view.size, 1, (0, view.size[1]), (0, view.size[0]))
-    return render([cut(view.first_picture(), region, copy=copy)], torch.device("cpu"))[0].permute(1, 2, 0).numpy()
+    return render(NumpyBackend(), [cut(view.first_picture(), region, copy=copy)])[0].transpose(1, 2, 0)
 
 
 @pytest.mark.parametrize("matrix", ["709", "170m", "2020_ncl"])

@@ -73,7 +73,7 @@ def test_the_callers_torch_settings_stay(source, encode):
     usual = torch.get_num_threads()
     torch.set_num_threads(5)
     try:
-        jldvideo.score(source, encode, exact=True, threads=2)
+        jldvideo.score(source, encode, variant="fast", tolerance=0.5, threads=2)
         assert settings() == (5, 5, True)
     finally:
         torch.set_num_threads(usual)

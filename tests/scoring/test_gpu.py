@@ -7,12 +7,13 @@ import pytest
 import torch
 
 import jldvideo
+from jldvideo.backends.with_torch import TorchBackend
 from jldvideo.scoring import scorer
 from tests.support import ROOT, filtered
 
 
 @pytest.mark.parametrize("exact", [False, True])
-def test_batches_of_a_gpus_size_give_the_same_scores(exact, source, encode, tmp_path, monkeypatch):
+def test_torch_in_batches_of_a_gpus_size_agrees_with_numpy(exact, source, encode, tmp_path, monkeypatch):
     encodes = [
         encode,
         filtered(source, "scale=128:72", tmp_path / "half.mp4"),
@@ -23,10 +24,17 @@ def test_batches_of_a_gpus_size_give_the_same_scores(exact, source, encode, tmp_
         scorer.shared_scorer.cache_clear()
         return [result.jld for result in jldvideo.score_renditions(source, encodes, exact=exact, precision="float32")]
 
-    small = scores()
-    monkeypatch.setattr(scorer, "CPU_BATCH_PIXELS", 2**22)
-    assert scores() == pytest.approx(small, rel=1e-5)
+    by_numpy, backend = scores(), TorchBackend()
+    backend.batch_pixels, backend.batch_tokens = 2**22, 2**13
+    monkeypatch.setattr(scorer, "choose_backend", lambda *_: backend)
+    assert scores() == pytest.approx(by_numpy, rel=1e-4)
     scorer.shared_scorer.cache_clear()
+
+
+def test_a_sampled_score_does_not_import_torch(source, encode):
+    command = [sys.executable, "-X", "importtime", "-m", "jldvideo", "score", source, encode, "--tolerance", "20%"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert " numpy\n" in imported and not any(f" {name}\n" in imported for name in ("torch", "pandas", "scipy", "dask"))
 
 
 def test_the_gpu_command(tmp_path, monkeypatch):

@@ -5,6 +5,8 @@ import torch
 import jldvideo
 from examples.make import scene
 from jldvideo import JLD, JldError
+from jldvideo.encoders.weights import Checkpoint
+from jldvideo.lenses.store import find_lens
 
 
 @pytest.fixture(scope="module")
@@ -63,8 +65,9 @@ def test_the_full_matrix_sees_an_error_that_the_lens_misses(pair):
     plain, whole = JLD("lin"), JLD("lin", full_matrix=True)
     clean = 0.25 + pair[0][:1, :, :28, :28] / 2
     # `lin` is linear, so a grey pattern in the null space of its 64 filters is hidden from it exactly.
-    hessian = torch.autograd.functional.jacobian(lambda e: plain.distance.network.project([e, e])[1], torch.zeros(588))
-    filters = (plain.distance.basis.T @ hessian).unflatten(1, (3, 196)).sum(1)
+    projection = Checkpoint("dinov2")["embeddings.patch_embeddings.projection.weight"].reshape(384, 3, 196)
+    grey = (projection / np.array([[0.229], [0.224], [0.225]], np.float32)).sum(1)
+    filters = torch.from_numpy(find_lens("dinov2", "lin")[0].basis.T @ grey)
     noise = torch.randn(196, generator=torch.Generator().manual_seed(0))
     hidden = noise - torch.linalg.pinv(filters.double()).float() @ filters @ noise
     damaged = clean + 0.05 * hidden.view(14, 14).repeat(2, 2)

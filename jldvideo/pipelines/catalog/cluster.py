@@ -30,7 +30,7 @@ def visible_gpus(device: str) -> list[str]:
         return []
     import torch
 
-    from jldvideo.scoring.devices import choose_device
+    from jldvideo.backends.with_torch import choose_device
 
     chosen, count = choose_device(device), torch.cuda.device_count()
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")

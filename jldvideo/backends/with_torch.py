@@ -1,0 +1,141 @@
+"""torch, for GPUs, low precision, attention over whole frames, and gradients."""
+
+import platform
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from jldvideo.backends.with_numpy import CPU_PIXELS, CPU_TOKENS
+from jldvideo.errors import SetupError
+
+_HAS_ONEDNN = platform.machine() in ("x86_64", "AMD64") and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_LONG_SEQUENCE, _ATTENTION_CELLS = 256, 2**20
+_GPU_PIXELS, _GPU_BYTES_PER_PIXEL = 2**26, 512  # The bytes leave room for two batches and the network.
+_GPU_TOKENS, _GPU_BYTES_PER_TOKEN = 2**17, 2**19  # Of the live tensors in a block, at Base width.
+_thread_setting = threading.Lock()
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    kind, _, number = name.partition(":")
+    if name != "cpu" and (kind != "cuda" or not (number or "0").isdecimal()):
+        raise SetupError(f"device {name!r} is not one of auto, cpu, cuda, cuda:N")
+    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+        raise SetupError(f"device {name!r} is not available: torch sees {torch.cuda.device_count()} CUDA devices")
+    return torch.device(name)
+
+
+def choose_precision(name: str, device: torch.device) -> torch.dtype:
+    """Low precision only where the hardware has it: emulated, it is slower than float32."""
+    if name != "auto":
+        return {"float32": torch.float32, "bfloat16": torch.bfloat16}[name]
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
+    native = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+class TorchBackend:
+    def __init__(self, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32) -> None:
+        self._device, self._dtype = torch.device(device), dtype
+        self.device, self.precision = self._device.type, str(dtype).removeprefix("torch.")
+        self.batch_tokens, self.batch_pixels = CPU_TOKENS, CPU_PIXELS
+        self._turns = None
+        if self.device == "cuda":
+            free = torch.cuda.mem_get_info(self._device)[0]
+            self.batch_tokens = min(_GPU_TOKENS, free // _GPU_BYTES_PER_TOKEN)
+            self.batch_pixels = min(_GPU_PIXELS, free // _GPU_BYTES_PER_PIXEL)
+            # One batch computes while the next is uploaded; more would only take memory.
+            self._turns = threading.Semaphore(2)
+
+    @contextmanager
+    def scoring(self, threads: int) -> Iterator[None]:
+        _use_threads(threads)
+        with self._turns or nullcontext(), torch.inference_mode():
+            yield
+
+    def put(self, values: np.ndarray) -> Tensor:
+        """To a GPU through pinned memory, so that the copy overlaps other work."""
+        with torch.inference_mode(False):  # A cached table may serve a backward pass later.
+            # torch cannot index unsigned 16-bit values on every device.
+            tensor = torch.from_numpy(
+                np.require(values, np.int32 if values.dtype == np.uint16 else values.dtype, ["C", "W"])
+            )
+            return (tensor.pin_memory() if self.device == "cuda" else tensor).to(
+                self._device, non_blocking=self.device == "cuda"
+            )
+
+    def get(self, values: Tensor) -> np.ndarray:
+        return values.detach().cpu().numpy()
+
+    def weight(self, matrix: np.ndarray) -> Tensor:
+        return torch.from_numpy(matrix.copy()).to(self._device, self._dtype)
+
+    def linear(self, values: Tensor, weight: Tensor) -> Tensor:
+        return _product(values.to(self._dtype), weight).float()
+
+    def float32(self, values: Tensor) -> Tensor:
+        return values.float()
+
+    def concat(self, arrays: Sequence[Tensor], axis: int) -> Tensor:
+        return torch.cat(list(arrays), axis)
+
+    def permute(self, values: Tensor, axes: tuple[int, ...]) -> Tensor:
+        return values.permute(axes)
+
+    def root(self, squares: Tensor) -> Tensor:
+        zero = squares == 0
+        return squares.masked_fill(zero, 1).sqrt().masked_fill(zero, 0)
+
+    def normalize(self, values: Tensor, epsilon: float) -> Tensor:
+        return functional.layer_norm(values, values.shape[-1:], eps=epsilon)
+
+    def gelu(self, values: Tensor) -> Tensor:
+        return functional.gelu(values)
+
+    def sigmoid(self, values: Tensor) -> Tensor:
+        return values.sigmoid()
+
+    def attention(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        long = query.shape[2] > _LONG_SEQUENCE
+        if long and query.is_cuda and self._dtype != torch.float32:
+            # The fast kernels need 16 bits, and these round eight times finer than bfloat16.
+            query, key, value = query.half(), key.half(), value.half()
+        if not (long and _suits_onednn(query)):
+            return functional.scaled_dot_product_attention(query, key, value).float()
+        heads = (each.flatten(0, 1).contiguous() for each in (query * query.shape[-1] ** -0.5, key, value.mT))
+        rows = max(_ATTENTION_CELLS // query.shape[2], _LONG_SEQUENCE)
+        parts = [
+            _product(_product(some, k).softmax(-1), v) for q, k, v in zip(*heads, strict=True) for some in q.split(rows)
+        ]
+        return torch.cat(parts).view(query.shape)
+
+
+def _suits_onednn(values: Tensor) -> bool:
+    """torch would send float32 to MKL, which runs at half of oneDNN's speed on AMD processors."""
+    return _HAS_ONEDNN and values.is_cpu and values.dtype == torch.float32 and torch.is_inference_mode_enabled()
+
+
+def _product(values: Tensor, weight: Tensor) -> Tensor:
+    if _suits_onednn(values):
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(values, weight, None, "none", [], "")
+        return product
+    return functional.linear(values, weight)
+
+
+def _use_threads(count: int) -> None:
+    """Set torch's thread count for the calling thread alone."""
+    with _thread_setting:
+        if torch.get_num_threads() != count:
+            with ThreadPoolExecutor(1) as other:
+                default = other.submit(torch.get_num_threads).result()
+                torch.set_num_threads(count)
+                # That also changed what new threads start with; another thread puts it back without touching ours.
+                other.submit(torch.set_num_threads, default)
