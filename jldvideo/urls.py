@@ -3,14 +3,15 @@
 import re
 from urllib.parse import unquote
 
-# An S3 secret may hold a slash, so a password runs to the @ whatever lies between.
-_USER = re.compile(r"(?<=://)(?:[^/@\s:]*:[^@\s]*|[^/@\s]*)@")
+# A password may hold a raw slash, as S3's do, and then runs to the @ whatever lies between. A port and a path are none.
+_USER = re.compile(r"(?<=://)(?:[^/?#\s]*|(?:(?<=s3://)|(?<=s3a://)|(?![^/:]*:\d*[/?#]))[^/@\s:\[]*:[^@\s]*)@")
 _QUERY = re.compile(r"(://[^\s?]*)\?([^\s'\"]*)")
 _SENSITIVE = re.compile(r"sig|token|key|secret|pass|credential|auth|policy|hmac", re.IGNORECASE)
 
 
 def is_url(name: str) -> bool:
-    return re.match(r"\w[\w+.-]+(::|://)", name) is not None
+    """fsspec chains protocols with `::`, which a file's name may hold too."""
+    return re.match(r"(\w[\w+.-]+::)*\w[\w+.-]+://", name) is not None
 
 
 def redacted(text: str, *, any_query: bool = True) -> str:
