@@ -2,9 +2,14 @@
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
-_CGROUP = Path("/sys/fs/cgroup")
+_MEMBERSHIPS, _CGROUP = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_V1_FILES = ("cpu.cfs_quota_us", "cpu.cfs_period_us")
+_QUOTA_FILES = {"": ("cpu.max",)} | dict.fromkeys(("cpu", "cpu,cpuacct", "cpuacct,cpu"), _V1_FILES)  # By mount.
 
 
 def cores(asked: int | None = None) -> int:
@@ -13,11 +18,16 @@ def cores(asked: int | None = None) -> int:
     return asked or min([allowed, *_quotas()])
 
 
-def _quotas() -> list[int]:
-    """Dask reads these too, but importing it would add a fifth of a second to every score."""
-    own = Path("/proc/self/cgroup")
-    group = Path(own.read_text().strip().rpartition(":")[2].lstrip("/")) if own.exists() else Path()
-    limits = [[_CGROUP / folder / "cpu.max"] for folder in (group, *group.parents)]
-    limits.append([_CGROUP / "cpu" / f"cpu.cfs_{name}_us" for name in ("quota", "period")])
-    pairs = (" ".join(map(Path.read_text, files)).split() for files in limits if files[0].exists())
-    return [math.ceil(int(quota) / int(period)) for quota, period in pairs if quota.isdecimal()]
+def _quotas() -> Iterator[int]:
+    """Of its control group and those above. Dask reads these too, but its import would slow every score."""
+    lines = _MEMBERSHIPS.read_text().splitlines() if os.access(_MEMBERSHIPS, os.R_OK) else []
+    for _, controllers, group in (line.split(":", 2) for line in lines):
+        if controllers in _QUOTA_FILES:
+            own = Path(group.lstrip("/"))
+            for (mount, names), folder in product(_QUOTA_FILES.items(), (own, *own.parents)):
+                with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+                    quota, period = map(
+                        int, " ".join((_CGROUP / mount / folder / n).read_text() for n in names).split()
+                    )
+                    if quota > 0:
+                        yield math.ceil(quota / period)
