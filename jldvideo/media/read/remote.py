@@ -1,35 +1,90 @@
 """A file in an object store or on a web server, read in place through fsspec."""
 
-from typing import IO
+import io
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import IO, Any, TypeVar
 
 from jldvideo.errors import JldError
 from jldvideo.urls import redacted, scrubbed, split_user
 
+Value = TypeVar("Value")
 BLOCK_BYTES = 8 * 2**20
 _VERSION_KEYS = ("ETag", "etag", "md5Hash", "Content-MD5", "Last-Modified", "LastModified", "mtime", "updated")
+_PAUSES_S = (0.2, 0.8, 2, 4)  # Between the tries of one request.
+_LASTING = (FileNotFoundError, PermissionError, NotADirectoryError, ValueError, TypeError, ImportError)
 
 
 class Remote:
+    """Each request is tried again if its failure may pass. Errors name this file, and hold no credentials."""
+
     def __init__(self, url: str) -> None:
         from fsspec.core import url_to_fs
 
-        self.name = redacted(url)
+        self.name, self._url = redacted(url), url
         plain, user, password = split_user(url)
-        try:
-            # fsspec takes the user from the URL for web and SSH servers, but not for S3.
-            settings = {"key": user, "secret": password} if user and url.startswith("s3") else {}
-            self._files, self._path = url_to_fs(plain if settings else url, **settings)
-            self._files.invalidate_cache()
-            info = self._files.info(self._path)
-        except FileNotFoundError:
-            raise JldError(f"{self.name}: no such file, or it cannot be reached") from None
-        except Exception as error:  # Each store's client has errors of its own.
-            raise JldError(f"{self.name}: {scrubbed(str(error), url)}") from None
+        # fsspec takes the user from the URL for web and SSH servers, but not for S3.
+        settings = {"key": user, "secret": password} if user and url.startswith("s3") else {}
+        self._files, self._path = self._request(lambda: url_to_fs(plain if settings else url, **settings))
+        self._files.invalidate_cache()
+        info = self._request(lambda: self._files.info(self._path))
         if info["type"] != "file" or not info.get("size"):
             raise JldError(f"{self.name}: is a folder, is empty, or has no known size")
         self.size: int = info["size"]
         self.version = [str(info[key]) for key in _VERSION_KEYS if key in info]
 
     def open(self, block_bytes: int = BLOCK_BYTES) -> IO[bytes]:
-        file: IO[bytes] = self._files.open(self._path, "rb", block_size=block_bytes)
-        return file
+        from fsspec.spec import AbstractBufferedFile
+
+        class Blocks(AbstractBufferedFile):
+            def _fetch_range(_, start: int, end: int) -> bytes:
+                return self.read(start, end - start)
+
+        if self.size <= BLOCK_BYTES:
+            return io.BytesIO(self._whole)
+        return Blocks(self._files, self._path, "rb", block_bytes, size=self.size)
+
+    def read(self, start: int, length: int) -> bytes:
+        def attempt() -> bytes:
+            with self._files.open(self._path, "rb", cache_type="none", size=self.size) as file:
+                file.seek(start)
+                data: bytes = file.read(length)
+            if len(data) != length:
+                raise ConnectionError(f"the transfer was cut at byte {start + len(data)} of {self.size}")
+            return data
+
+        length = min(length, self.size - start)
+        return self._request(attempt) if length > 0 else b""
+
+    @cached_property
+    def _whole(self) -> bytes:
+        return self.read(0, self.size)
+
+    def _request(self, attempt: Callable[[], Value]) -> Value:
+        pauses_s = iter(_PAUSES_S)
+        while True:
+            try:
+                return attempt()
+            except Exception as error:  # Each store's client has errors of its own.
+                # To fsspec, a web server that gives no answer has no such file.
+                hidden = isinstance(error, FileNotFoundError) and self._url.startswith("http") and error.__cause__
+                cause = hidden or error
+                if not (_may_pass(cause) and (pause_s := next(pauses_s, 0))):
+                    raise JldError(f"{self.name}: {scrubbed(_in_words(cause), self._url)}") from None
+                time.sleep(pause_s)
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(status := getattr(error, "status", None), int):
+        return status in (408, 429) or status >= 500
+    return not isinstance(error, _LASTING)
+
+
+def _in_words(error: Any) -> str:
+    status = getattr(error, "status", None)
+    if isinstance(error, FileNotFoundError) or status == 404:
+        return "no such file"
+    if "range requests" in str(error):
+        return f"its server does not serve ranges, which a file of over {BLOCK_BYTES >> 20} MiB needs"
+    return f"its server answers with status {status}" if isinstance(status, int) else str(error) or type(error).__name__
