@@ -12,5 +12,7 @@ ENV HF_HUB_OFFLINE=1
 
 RUN useradd --create-home --uid 1000 jldvideo
 USER jldvideo
-WORKDIR /home/jldvideo
+# For a container that is run as the owner of its folders, whom /etc/passwd does not know.
+ENV USER=jldvideo HOME=/tmp
+WORKDIR /tmp
 ENTRYPOINT ["jldvideo"]

@@ -1,11 +1,12 @@
 # A scheduler runs whatever it is sent, so no port is published: the client runs on the same network.
-#   MEDIA=/srv/media OUT=/srv/results docker compose -f docker/compose.yaml run --rm catalog
+#   mkdir -p /srv/results
+#   RUN_AS=$(id -u):$(id -g) MEDIA=/srv/media OUT=/srv/results docker compose -f docker/compose.yaml run --rm catalog
 x-jldvideo: &jldvideo
-  image: jldvideo
   build:
     context: ..
     dockerfile: docker/Dockerfile
   init: true
+  user: "${RUN_AS:-1000:1000}"
 
 x-worker: &worker
   <<: *jldvideo
@@ -33,5 +34,8 @@ services:
   catalog:
     <<: *jldvideo
     command: [catalog, /media/pairs.csv, --out, /out, --scheduler, "tcp://scheduler:8786"]
-    volumes: ["${MEDIA}:/media:ro", "${OUT:?name a folder for the results}:/out"]
+    volumes:
+      - "${MEDIA}:/media:ro"
+      # Docker would make a missing folder as root, and the run could not write to it.
+      - {type: bind, source: "${OUT:?name a folder for the results}", target: /out, bind: {create_host_path: false}}
     depends_on: [gpu0]

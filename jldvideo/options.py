@@ -9,6 +9,7 @@ from jldvideo.errors import JldError
 
 MAX_SIDE = 8192
 MAX_PIXELS = 8192 * 4320
+RAW_SUFFIXES = (".yuv", ".raw")
 _DISPLAYS = {"4k": "2160p", "uhd": "2160p", "8k": "4320p"}
 _CHOICES = {
     "matrix": ("bt601", "bt709", "bt2020"),

@@ -40,6 +40,7 @@ def catalog(
     seed: flags.Seed = 0,
     display: flags.Display = None,
     overlap: flags.Overlap = False,
+    align: flags.Align = "auto",
     lens: flags.LensName = "dinov2",
     variant: flags.VariantName = None,
     weights: flags.Weights = None,
@@ -60,7 +61,7 @@ def catalog(
         columns = run(
             manifest, out, reference=reference, client=scheduler, workers=workers, stall_s=stall, on_progress=draw,
             vmaf=vmaf, vmaf_models=vmaf_models, tolerance=flags.share(tolerance), exact=exact, skim=skim, seed=seed,
-            display=display, overlap=overlap, lens=lens, variant=variant, weights=weights, device=device,
+            display=display, overlap=overlap, align=align, lens=lens, variant=variant, weights=weights, device=device,
         )  # fmt: skip
     errors = [error for error in columns["error"] if error]
     scores = [(jld, name) for jld, name in zip(columns["jld"], columns["distorted"], strict=True) if jld is not None]

@@ -38,6 +38,7 @@ Tolerance = Annotated[
 Seed = Annotated[int, sampling(metavar="N", help="The same seed gives the same sample.")]
 
 Overlap = Annotated[bool, reading("--overlap", help="If the lengths differ, score the common part.")]
+Align = Annotated[str, reading(metavar="MODE", help="auto checks the pairing by the pictures; none pairs by index.")]
 RefAs = Annotated[
     str,
     reading(metavar="TAGS", help="Replace the reference's tags, as in matrix=bt709,range=full.", show_default=False),

@@ -39,9 +39,7 @@ def score(
     variant: flags.VariantName = None,
     weights: flags.Weights = None,
     overlap: flags.Overlap = False,
-    align: Annotated[
-        str, flags.reading(metavar="MODE", help="auto checks the pairing by the pictures; none pairs by index.")
-    ] = "auto",
+    align: flags.Align = "auto",
     ref_as: flags.RefAs = "",
     dist_as: Annotated[
         str, flags.reading(metavar="TAGS", help="Replace the encodes' tags, likewise.", show_default=False)

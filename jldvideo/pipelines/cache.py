@@ -6,15 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from jldvideo.errors import JldError, SetupError
+from jldvideo.errors import JldError, MachineError, SetupError
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import SCALE_VERSION
 from jldvideo.options import Options
 from jldvideo.pipelines.fingerprint import Fingerprint, fingerprint
-from jldvideo.pipelines.fingerprint import file_digest as file_digest
 from jldvideo.progress import OnProgress, ignore
 from jldvideo.store import Store, key_of
-from jldvideo.urls import is_url
+from jldvideo.urls import is_url, redacted
 
 Record = dict[str, Any]  # A result's `to_dict()`, or any other JSON that a caller makes of a result.
 _NO_BEARING = ("lens", "weights", "device", "threads", "nvdec")
@@ -56,7 +55,7 @@ class ScoreCache:
         if wanted := [name for name, record in found.items() if record is None]:
             try:
                 found |= zip(wanted, score(wanted), strict=True)
-            except SetupError:
+            except (SetupError, MachineError):
                 raise
             except JldError as error:
                 found |= dict.fromkeys(wanted, error)
@@ -71,10 +70,8 @@ class ScoreCache:
 
     def fingerprint(self, name: str, *, skim: bool = False) -> Fingerprint:
         """Reads the input whole only if it is new to this cache, or may have changed."""
-        known = self.known(name)
-        found = fingerprint(name, known, skim=skim, on_progress=self._on_progress)
-        if found != known:
-            self.remember([found])
+        found = fingerprint(name, self.known(name), skim=skim, on_progress=self._on_progress)
+        self.remember([found])
         return found
 
     def _attempt(self, name: str, skim: bool) -> Fingerprint | JldError:
@@ -90,7 +87,8 @@ class ScoreCache:
 
     def remember(self, fingerprints: Iterable[Fingerprint]) -> None:
         # One that is only a status spares no reading.
-        if records := {_name_key(each.name): asdict(each) for each in fingerprints if each.status != each.digest}:
+        new = [each for each in fingerprints if each.status != each.digest and each != self.known(each.name)]
+        if records := {_name_key(each.name): asdict(each) for each in new}:
             self._store.put(records)
 
     def get(self, reference: Fingerprint, encode: Fingerprint, settings: str) -> Record | None:
@@ -110,16 +108,9 @@ def _same(before: Fingerprint | JldError, after: Fingerprint | JldError) -> bool
 
 
 def _name_key(name: str) -> str:
-    return key_of("fingerprint", name if is_url(name) else os.path.normpath(Path(name).absolute()))
+    return key_of("fingerprint", redacted(name) if is_url(name) else os.path.normpath(Path(name).absolute()))
 
 
 def _score_key(reference: Fingerprint, encode: Fingerprint, settings: str) -> str:
     # The suffix decides whether the same bytes are read as raw video.
     return key_of("content", [(each.digest, Path(each.name).suffix.lower()) for each in (reference, encode)], settings)
-
-
-def file_stamp(name: str) -> str:
-    """Changes when the file does; for an image sequence, when any of its folder's files does."""
-    path = Path(name)
-    files = [path] if path.exists() or "%" not in path.name else sorted(path.parent.glob(f"*{path.suffix}"))
-    return key_of([(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)])

@@ -39,11 +39,11 @@ def fingerprint(
     if is_url(name) and not name.startswith("file://"):
         digest = _of_remote(Remote(name), redacted(name, any_query=False), on_progress)
         return Fingerprint(redacted(name), digest, digest)
-    files = files_of(name) if name != "-" else []
-    if not files:
-        problem = "is not a regular file" if name == "-" or Path(name).exists() else "no such file"
-        raise JldError(f"{name}: {problem}")
     try:
+        if not (files := files_of(name) if name != "-" else []):
+            if name != "-":
+                Path(name.removeprefix("file://")).stat()
+            raise JldError(f"{name}: is a folder, a pipe or a device, and not a file")
         status = _status(files)
         if skim:
             return Fingerprint(name, status, status)

@@ -39,8 +39,9 @@ def write_parquet(path: Path, columns: Columns, types: dict[str, str]) -> None:
     def column(name: str, values: list[Any]) -> Any:
         try:
             return pyarrow.array(values, types.get(name))
-        except (pyarrow.ArrowException, OverflowError):  # JSON Lines may mix types in a column.
-            return pyarrow.array([None if value is None else _text(value) for value in values])
+        except (pyarrow.ArrowException, OverflowError, UnicodeError):  # Mixed types, or a file's name in Latin-1.
+            texts = [None if value is None else _text(value).encode(errors="replace") for value in values]
+            return pyarrow.array(texts, "string")
 
     with replacing(path) as scratch:
         parquet.write_table(pyarrow.table({name: column(name, values) for name, values in columns.items()}), scratch)

@@ -72,7 +72,7 @@ def test_scores_outlive_errors_other_settings_and_a_move(cache, drive, tmp_path)
     assert [stored(cache, drive, 1), stored(cache, drive, 2, settings="exact")] == [1, 2]
     shutil.copytree(drive, tmp_path / "copy")
     shutil.rmtree(drive)
-    assert "ref.mp4: no such file" in str(stored(cache, drive, 3))
+    assert "ref.mp4: No such file" in str(stored(cache, drive, 3))
     assert [stored(cache, tmp_path / "copy", 4, settings=each) for each in ("default", "exact")] == [1, 2]
 
 

@@ -14,10 +14,9 @@ from jldvideo.errors import JldError
 from jldvideo.media.read.members import frames_of
 from jldvideo.media.read.pipe import Pipe
 from jldvideo.media.read.remote import Remote
-from jldvideo.options import MAX_PIXELS, Overrides, Reading, parse_ratio, parse_size
+from jldvideo.options import MAX_PIXELS, RAW_SUFFIXES, Overrides, Reading, parse_ratio, parse_size
 from jldvideo.urls import is_url, redacted
 
-_RAW_SUFFIXES = (".yuv", ".raw")
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD")
 # Room for codec padding; anything larger is refused before memory is set aside for it.
 DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS * 9 // 8)}
@@ -43,7 +42,7 @@ class Location:
             self._locate()
         except OSError as error:
             raise JldError(f"{name}: {error.strerror}") from error
-        if self.path.suffix.lower() in _RAW_SUFFIXES or overrides.size:
+        if self.path.suffix.lower() in RAW_SUFFIXES or overrides.size:
             self._describe_raw(reading)
 
     def _locate(self) -> None:

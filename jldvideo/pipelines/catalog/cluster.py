@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,8 +16,11 @@ from jldvideo.urls import redacted
 
 # A scheduler runs whatever it is sent, so nothing of ours listens beyond this machine.
 _LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+RESTART_S = 120  # Ample for a worker to start again on a busy machine.
 _SETTINGS = {
-    "distributed.scheduler.allowed-failures": 2,
+    "distributed.scheduler.allowed-failures": 1,
+    # By default Dask gives up on a worker that takes over 15 s to come back. The pool decides that instead.
+    "distributed.deploy.lost-worker-timeout": "52 weeks",
     "distributed.worker.profile.enabled": False,
     # Dask's default makes every freed buffer a page fault the next time.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
@@ -53,6 +57,14 @@ def local_client(gpus: list[str], workers: int | None) -> Iterator[Client]:
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+def slots_by_host(client: Client) -> dict[str, int]:
+    """How many tasks run at once on each."""
+    slots: Counter[str] = Counter()
+    for address, threads in client.nthreads().items():
+        slots[address.partition("://")[2].rpartition(":")[0]] += threads
+    return dict(slots)
 
 
 def joined_client(address: str) -> Client:

@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import pandas as pd
 
 from jldvideo.datasets.manifest import Manifest
-from jldvideo.pipelines.catalog.worker import Failed, Scored, ScoreWhole
+from jldvideo.datasets.overrides import Title, titles_of, with_columns_for_options
+from jldvideo.lenses.lens import Lens
+from jldvideo.options import Options
+from jldvideo.pipelines.cache import Record, ScoreCache, settings_key
+from jldvideo.pipelines.catalog.tasks import Failed, Scored, Survey, Surveyed
 from jldvideo.pipelines.score import MOST_AT_ONCE
 from jldvideo.progress import OnProgress, Progress
-from jldvideo.store import Store, key_of
-from jldvideo.urls import redacted, split_user
+from jldvideo.urls import redacted
 
 TYPES = {
     **dict.fromkeys(("reference", "distorted", "status"), "string"),
@@ -23,50 +27,59 @@ TYPES = {
 
 
 class Ledger:
-    def __init__(self, manifest: Manifest, store: Store, settings: str, on_progress: OnProgress) -> None:
-        self._manifest, self._store, self._settings, self._on_progress = (manifest, store, settings, on_progress)
-        self._titles: dict[str, dict[str, None]] = defaultdict(dict)
-        for reference, encode in zip(manifest.references, manifest.encodes, strict=True):
-            if reference and encode:
-                self._titles[reference][encode] = None
-        self._done, self._total = 0, sum(map(len, self._titles.values()))
+    """Scores go into the cache as they arrive. An error is only this run's row."""
+
+    def __init__(
+        self, manifest: Manifest, scores: ScoreCache, options: Options, lens: Lens, on_progress: OnProgress
+    ) -> None:
+        self._manifest, self._scores, self._on_progress = manifest, scores, on_progress
+        self._settings = cache(lambda ref_as, dist_as: settings_key(options.but(ref_as=ref_as, dist_as=dist_as), lens))
+        self._titles = titles_of(manifest, options.reading)
+        self._rows: dict[Title, dict[str, dict[str, Any]]] = defaultdict(dict)  # By encode; empty until it is done.
+        for title, encode in zip(self._titles, manifest.encodes, strict=True):
+            if isinstance(title, Title):
+                self._rows[title][encode] = {}
+        self._done, self._total = 0, sum(map(len, self._rows.values()))
         on_progress(Progress("Scoring", 0, self._total))
 
-    def _key(self, reference: str, encode: str) -> str:
-        return key_of("catalog", split_user(reference)[0], split_user(encode)[0], self._settings)
+    def surveys(self) -> Iterator[Survey]:
+        for title, rows in self._rows.items():
+            encodes = list(rows)
+            for at in range(0, len(encodes), MOST_AT_ONCE):
+                yield self.survey(title, encodes[at : at + MOST_AT_ONCE])
 
-    def titles(self) -> Iterator[ScoreWhole]:
-        """Workers check the stamps, since they may see files that the client does not."""
-        for reference, encodes in self._titles.items():
-            names = list(encodes)
-            for at in range(0, len(names), MOST_AT_ONCE):
-                batch = names[at : at + MOST_AT_ONCE]
-                records = {name: self._store.get(self._key(reference, name)) or {} for name in batch}
-                yield ScoreWhole(
-                    reference, batch, {name: record["stamp"] for name, record in records.items() if "stamp" in record}
-                )
+    def survey(self, title: Title, encodes: list[str]) -> Survey:
+        names = (title.reference, *encodes)
+        return Survey(title, encodes, {name: known for name in names if (known := self._scores.known(name))})
 
-    def finish(self, reference: str, outcomes: dict[str, Scored | Failed]) -> None:
-        records = {
-            self._key(reference, name): {"error": each.error}
-            if isinstance(each, Failed)
-            else {"stamp": each.stamp, "result": each.result}
+    def take_stored(self, title: Title, surveyed: dict[str, Surveyed]) -> list[str]:
+        """Finish the encodes whose scores are stored, and return the others."""
+        settings = self._settings(title.ref_as, title.dist_as)
+        self._scores.remember({each for pair in surveyed.values() for each in (pair.reference, pair.encode)})
+        records = {name: self._scores.get(each.reference, each.encode, settings) for name, each in surveyed.items()}
+        self._enter(title, {name: _row(record) for name, record in records.items() if record})
+        return [name for name, record in records.items() if not record]
+
+    def finish(self, title: Title, outcomes: dict[str, Scored | Failed]) -> None:
+        if scored := [each for each in outcomes.values() if isinstance(each, Scored)]:
+            records = {each.content.encode: each.record for each in scored}
+            self._scores.put(scored[0].content.reference, records, self._settings(title.ref_as, title.dist_as))
+        rows = {
+            name: _row(each.record) if isinstance(each, Scored) else _error(with_columns_for_options(each.error))
             for name, each in outcomes.items()
-            if isinstance(each, Failed) or each.result
         }
-        if records:
-            self._store.put(records)
-        self._done += len(outcomes)
-        self._on_progress(Progress("Scoring", self._done, self._total))
+        self._enter(title, rows)
+
+    def _enter(self, title: Title, rows: dict[str, dict[str, Any]]) -> None:
+        if rows:
+            self._rows[title].update(rows)
+            self._done += len(rows)
+            self._on_progress(Progress("Scoring", self._done, self._total))
 
     def results(self) -> pd.DataFrame:
         """A row for each of the manifest's, with its other columns after ours."""
-        table, rows = self._manifest.table, []
-        for reference, encode, line in zip(
-            self._manifest.references, self._manifest.encodes, table.frame.index, strict=True
-        ):
-            empty = {"error": f"{table.path.name}, line {line}: reference or distorted is empty"}
-            rows.append(_row(self._store.get(self._key(reference, encode)) if reference and encode else empty))
+        table, pairs = self._manifest.table, zip(self._titles, self._manifest.encodes, strict=True)
+        rows = [self._rows[title][encode] if isinstance(title, Title) else _error(title) for title, encode in pairs]
         names = list(TYPES | {name: "" for row in rows for name in row})
         results = pd.DataFrame([list(map(row.get, names)) for row in rows], columns=names, dtype=object)
         for name in table.frame.columns:
@@ -79,11 +92,12 @@ class Ledger:
         return results
 
 
-def _row(record: dict[str, Any]) -> dict[str, Any]:
-    if "error" in record:
-        return {"status": "error", "error": record["error"]}
-    result = record["result"]
-    row = {"status": "ok", "notes": " ".join(result["notes"])} | {
+def _error(message: str) -> dict[str, Any]:
+    return {"status": "error", "error": message}
+
+
+def _row(result: Record) -> dict[str, Any]:
+    row = {"status": "ok", "notes": with_columns_for_options(" ".join(result["notes"]))} | {
         key: result.get(key) for key in ("jld", "scale", "frames", "psnr_y")
     }
     row["measured_kbps"] = result.get("bitrate_kbps")  # Manifests often have a `bitrate_kbps` of their own.

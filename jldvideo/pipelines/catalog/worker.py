@@ -1,158 +1,116 @@
-"""What a catalog's workers do. Each piece of work returns its errors as values, with no credentials in them."""
+"""What a catalog's workers do. Each task returns its errors as values, with no credentials in them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 from jldvideo.cores import cores
-from jldvideo.errors import JldError, SetupError
-from jldvideo.lenses.lens import Lens
-from jldvideo.media.pairing.stretches import Stretch
+from jldvideo.errors import JldError, MachineError, SetupError
 from jldvideo.media.picture.view import View
 from jldvideo.media.read.open import open_source
 from jldvideo.media.read.remote import Remote
-from jldvideo.options import Options
-from jldvideo.pipelines.cache import file_stamp
-from jldvideo.pipelines.catalog.split import Part, join_parts, score_part, stretches_for
+from jldvideo.pipelines.catalog import tasks
+from jldvideo.pipelines.catalog.split import join_parts, score_part, stretches_for
+from jldvideo.pipelines.catalog.tasks import Failed, Outcome, Scored, Shared, Split, Surveyed, Task
 from jldvideo.pipelines.catalog.watchdog import Stalled, watched
+from jldvideo.pipelines.fingerprint import Fingerprint, fingerprint
 from jldvideo.pipelines.score import score_each
 from jldvideo.progress import OnProgress
 from jldvideo.results import Result
 from jldvideo.sampling.plan import Plan
-from jldvideo.store import key_of
-from jldvideo.urls import is_url, scrubbed
-
-
-@dataclass(frozen=True)
-class Shared:
-    """What is the same for all work of a run. It travels to each worker once."""
-
-    options: Options
-    lens: Lens
-    stall_s: float
-    part_frames: int
-    slots: dict[str, int]  # Tasks that run at once, by host.
-
-
-@dataclass(frozen=True)
-class Scored:
-    stamp: str
-    result: dict[str, Any] | None  # None: unchanged since it was stored.
-
-
-@dataclass(frozen=True)
-class Failed:
-    error: str
-    fatal: bool = False  # No row could be scored with these settings.
-
-
-@dataclass(frozen=True)
-class Split:
-    stamp: str
-    stretches: list[Stretch]
-
-
-Outcome = Scored | Failed | Split | Part | Plan | None
-
-
-@dataclass(frozen=True, repr=False)  # Dask logs a task's arguments, and these may hold credentials.
-class ScoreWhole:
-    reference: str
-    encodes: list[str]
-    stamps: dict[str, str] = field(default_factory=dict)  # Of what is stored.
-    may_split: bool = True
-
-
-@dataclass(frozen=True, repr=False)
-class ScorePart:
-    reference: str
-    encodes: list[str]
-    stamps: dict[str, str]
-    plan: Plan | None
-    stretch: Stretch
-
-
-@dataclass(frozen=True, repr=False)
-class JoinParts:
-    reference: str
-    encodes: list[str]
-    stamps: dict[str, str]
-    plan: Plan | None
-    parts: list[Part]
-
-
-Task = ScoreWhole | ScorePart | JoinParts
+from jldvideo.urls import is_url, redacted, scrubbed
 
 
 def perform(task: Task, shared: Shared) -> list[Outcome]:
-    """An outcome for each encode."""
     from distributed import get_worker
 
-    threads = max(cores() // shared.slots.get(get_worker().ip, 1), 1)
-    shared = replace(shared, options=shared.options.but(threads=shared.options.model.threads or threads))
+    options = shared.options
+    threads = options.model.threads or max(cores() // shared.slots.get(get_worker().ip, 1), 1)
+    shared = replace(shared, options=options.but(threads=threads, ref_as=task.title.ref_as, dist_as=task.title.dist_as))
     try:
         return watched(lambda beat: _perform(task, shared, beat), shared.stall_s)
     except Stalled:
-        raise
+        return [given_up(task, name, f"made no progress for {shared.stall_s:g} s") for name in task.encodes]
     except Exception as error:  # Whatever one title does, the run goes on.
-        return [_failed(error, task)] * len(task.encodes)
+        return [_failed(error, task, name) for name in task.encodes]
 
 
-def _failed(error: Exception, task: Task) -> Failed:
-    message = str(error) if isinstance(error, JldError) else f"{task.reference}: {type(error).__name__}: {error}"
-    for name in filter(is_url, (task.reference, *task.encodes)):
+def given_up(task: Task, encode: str, cause: str) -> Failed:
+    """Names both files, since either may be the cause."""
+    message = f"{redacted(encode)}: scoring it against {redacted(task.title.reference)} {cause}, and was given up"
+    return Failed(_scrubbed(message, task), doubtful=True)
+
+
+def _failed(error: Exception, task: Task, encode: str) -> Failed:
+    if not isinstance(error, JldError) or isinstance(error, MachineError):
+        return given_up(task, encode, f"failed ({type(error).__name__}: {error})")
+    names_the_pair = str(error).startswith((f"{redacted(encode)}:", f"{redacted(task.title.reference)}:"))
+    doubtful = len(task.encodes) > 1 and not names_the_pair
+    return Failed(_scrubbed(str(error), task), doubtful, fatal=isinstance(error, SetupError))
+
+
+def _scrubbed(message: str, task: Task) -> str:
+    for name in filter(is_url, (task.title.reference, *task.encodes)):
         message = scrubbed(message, name)
-    return Failed(message, isinstance(error, SetupError))
-
-
-def _reach(name: str) -> tuple[str | Remote, str]:
-    """What to open, and a stamp that changes when the file does."""
-    if is_url(name):
-        remote = Remote(name)
-        return remote, key_of([str(remote.size), *remote.version])
-    try:
-        return name, file_stamp(name)
-    except OSError as error:
-        raise JldError(f"{name}: {error.strerror}") from error
+    return message
 
 
 def _perform(task: Task, shared: Shared, beat: OnProgress) -> list[Outcome]:
-    reference, reference_stamp = _reach(task.reference)
-    outcomes: dict[str, Outcome] = {}
-    inputs, stamps = {}, {}
-    for name in task.encodes:
-        try:
-            given, own_stamp = _reach(name)
-        except JldError as error:
-            outcomes[name] = _failed(error, task)
-            continue
-        stamps[name] = key_of(reference_stamp, own_stamp)
-        if (stamps[name] == task.stamps.get(name)) == isinstance(task, ScoreWhole):
-            # Either it is stored; or it changed between parts, and is scored afresh.
-            outcomes[name] = Scored(stamps[name], None) if isinstance(task, ScoreWhole) else None
-        else:
-            inputs[name] = given
-    if inputs:
-        for name, found in zip(inputs, _score(task, reference, list(inputs.values()), shared, beat), strict=True):
-            if isinstance(found, Result):
-                outcomes[name] = Scored(stamps[name], found.to_dict())
-            elif isinstance(found, list):
-                outcomes[name] = Split(stamps[name], found)
-            else:
-                outcomes[name] = _failed(found, task) if isinstance(found, JldError) else found
-    return [outcomes[name] for name in task.encodes]
+    def survey(name: str, known: Fingerprint | None) -> Fingerprint:
+        return fingerprint(name, known, skim=shared.options.sampling.skim, on_progress=beat)
+
+    def survey_all(known: dict[str, Fingerprint]) -> list[Surveyed | Failed]:
+        reference = survey(task.title.reference, known.get(task.title.reference))
+        found: list[Surveyed | Failed] = []
+        for name in task.encodes:
+            try:
+                found.append(Surveyed(reference, survey(name, known.get(name))))
+            except JldError as error:
+                found.append(_failed(error, task, name))
+        return found
+
+    if isinstance(task, tasks.Survey):
+        return list(survey_all(task.fingerprints))
+    if isinstance(task, tasks.ScorePart):  # Whether a file changed on the way is found when the parts are joined.
+        reference, *encodes = map(_opened, (task.title.reference, *task.encodes))
+        return list(score_part(reference, encodes, task.stretch, task.plan, shared.options, shared.lens, beat))
+    before = task.fingerprints
+    if isinstance(task, tasks.ScoreWhole):  # Another host may have surveyed it, to which a file has another inode.
+        names = (task.title.reference, *task.encodes)
+        before = before | {name: survey(name, before[name]) for name in names if not is_url(name)}
+    found = _score(task, shared, beat)
+    if isinstance(found, Split):
+        return [found] * len(task.encodes)
+    return [_verdict(task, before, *each) for each in zip(task.encodes, found, survey_all(before), strict=True)]
 
 
-def _score(
-    task: Task, reference: str | Remote, encodes: list[str | Remote], shared: Shared, beat: OnProgress
-) -> Sequence[Result | JldError | list[Stretch] | Part | Plan | None]:
-    """A whole title, a part of one, or its parts joined; or the stretches into which it should be split."""
+def _opened(name: str) -> str | Remote:
+    return Remote(name) if is_url(name) else name
+
+
+def _score(task: Task, shared: Shared, beat: OnProgress) -> Sequence[Result | JldError | Plan] | Split:
     options, lens = shared.options, shared.lens
-    if isinstance(task, JoinParts):
-        return [join_parts(reference, encodes[0], task.parts, task.plan, options, lens)]
-    if isinstance(task, ScorePart):
-        return score_part(reference, encodes, task.stretch, task.plan, options, lens, beat)
-    source = open_source(reference, "reference", options.reading)
-    if task.may_split and (stretches := stretches_for(View.of(source).expected_frames, options, shared.part_frames)):
-        return [stretches] * len(encodes)
-    return score_each(source, encodes, options, beat, lens=lens)
+    try:
+        reference, *encodes = map(_opened, (task.title.reference, *task.encodes))
+        if isinstance(task, tasks.JoinParts):
+            return [join_parts(reference, encodes[0], task.parts, task.plan, options, lens)]
+        source = open_source(reference, "reference", options.reading)
+        may_split = isinstance(task, tasks.ScoreWhole) and task.may_split
+        if may_split and (stretches := stretches_for(View.of(source).expected_frames, options, shared.part_frames)):
+            return Split(stretches)
+        return score_each(source, encodes, options, beat, lens=lens)
+    except JldError as error:
+        return [error] * len(task.encodes)
+
+
+def _verdict(
+    task: Task, before: dict[str, Fingerprint], encode: str, found: Result | JldError | Plan, after: Surveyed | Failed
+) -> Outcome:
+    """Neither a score nor a complaint counts, if a file went or changed meanwhile."""
+    if isinstance(after, Failed):
+        return after
+    for then, now in ((before[task.title.reference], after.reference), (before[encode], after.encode)):
+        if then.digest != now.digest or (isinstance(task, tasks.ScoreWhole) and then.status != now.status):
+            return Failed(f"{now.name}: changed while it was being scored", doubtful=True)
+    if isinstance(found, Result):
+        return Scored(after, found.to_dict())
+    return _failed(found, task, encode) if isinstance(found, JldError) else found
