@@ -148,10 +148,9 @@ def compose(seed, without=()):
         for name in names:
             getattr(recipe, name)()
         # An encode that keeps the reference's frame and only moves the picture in it is damage, by design.
-        sides = list(zip(recipe.axes, (WIDTH, HEIGHT), strict=True))
-        moved = all(abs(axis.length * axis.scale - length) < 1 for axis, length in sides) and any(
-            a.start for a, _ in sides
-        )
+        sides = list(zip(recipe.axes, (WIDTH, HEIGHT), recipe.bars, strict=True))
+        as_large = all(abs(axis.length * axis.scale - length - 2 * bar) < 1 for axis, length, bar in sides)
+        moved = as_large and any(axis.start + bar for axis, _, bar in sides)
         # So is a false tag, and VP9 cannot leave its range untagged.
         false = recipe.suffix in VP9 and recipe.last and "range" in names
         if not moved and not false and not {"pulldown", "rate_change"} <= set(names):

@@ -15,7 +15,7 @@ from jldvideo.media.picture.color import RED_AND_BLUE, Color, levels, to_rgb
 from jldvideo.media.picture.source import Source
 from jldvideo.media.picture.thumbnail import Shrinker
 from jldvideo.media.picture.view import Picture, View
-from jldvideo.media.relation.register import shrunk
+from jldvideo.media.relation.place.register import shrunk
 from jldvideo.media.relation.witnesses import Views, Witness, seen_by
 
 Colors = tuple[Color, Color]
@@ -25,7 +25,7 @@ _FLAGS = ("--ref-as", "--dist-as")
 _CELLS = 32
 # From RGB in 0..1 to BT.709 luma and chroma, in 8-bit code values.
 _TO_CODES = np.linalg.inv(to_rgb(Color("yuv", 8, "bt709", "limited")))
-_ROUNDING = 0.3  # Code values by which converters round one way.
+_BIAS = np.array([1.2, 0.6, 0.6])  # Code values by which FFmpeg's conversions darken or tint a picture.
 _TINT = 2.0
 
 
@@ -140,11 +140,11 @@ class _Cells:
         error = self._error(colors).reshape(-1, 3).astype(float)
         both = (self._codes(0, colors[0]) + self._codes(1, colors[1])).reshape(-1, 3) / 2
         terms = np.c_[both - both.mean(0), np.ones(len(both))]
-        weights = np.ones((len(terms), 1))
-        for _ in range(3):
-            cast = terms @ np.linalg.solve((terms * weights).T @ terms + 1e-3 * np.eye(4), (terms * weights).T @ error)
+        cast = np.median(error, 0)
+        for _ in range(3):  # A logo, or a patch of damage, loses its say.
             left = np.square(error - cast).sum(1, keepdims=True)
-            weights = 1 / (1 + left / (4 * np.median(left) + 0.1))
+            weights = 1 / np.square(1 + left / (10 * np.median(left) + 1))
+            cast = terms @ np.linalg.solve((terms * weights).T @ terms + 1e-3 * np.eye(4), (terms * weights).T @ error)
         weights /= weights.sum()
         return weights, cast, (weights * np.square(error - cast)).sum(0)
 
@@ -153,15 +153,19 @@ class _Cells:
         weights, cast, noise = self._cast(standing)
         error = self._error(standing).reshape(-1, 3)
 
+        own = self._codes(0, standing[0]).reshape(-1, 3)
+        own = own - (weights * own).sum(0)
+        own /= np.sqrt((weights * own * own).sum(0) + 1e-9)
+
         def size(values: np.ndarray) -> float:
-            """A steady offset that rounding could cause is forgiven."""
-            offset = (weights * values).sum(0)
-            values = values - offset.clip(-_ROUNDING, _ROUNDING)
+            """Against the noise; less a converter's bias, and the contrast and saturation that a codec loses."""
+            offset, gain = (weights * values).sum(0), (weights * values * own).sum(0)
+            values = values - offset.clip(-_BIAS, _BIAS) - gain.clip(-np.sqrt(noise), 0) * own
             return float(((weights * np.square(values)).sum(0) / (noise + 0.02)).sum())
 
-        if (before := size(cast)) < 0.5:
+        if (before := size(cast)) < 0.25:
             return standing
-        best, least = standing, 0.35 * before
+        best, least = standing, min(0.35 * before, 1.5 + 0.004 * before)
         for colors in others:
             if (after := size(cast + self._error(colors).reshape(-1, 3) - error)) < least:
                 best, least = colors, 0.6 * after - 0.05

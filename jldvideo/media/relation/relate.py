@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from jldvideo.media.picture.source import Source
 from jldvideo.media.picture.view import View
-from jldvideo.media.relation import place
 from jldvideo.media.relation.coding import by_tags, common_coding, is_a_guess
 from jldvideo.media.relation.fields import common_scan
 from jldvideo.media.relation.notes import notes_on
-from jldvideo.media.relation.opening import opening_witnesses
+from jldvideo.media.relation.place import area, shape
+from jldvideo.media.relation.place.opening import opening_witnesses
 from jldvideo.media.relation.siting import common_siting
 from jldvideo.media.relation.witnesses import Views, Witness, is_blank, seen_by
 from jldvideo.options import Matching, check_size, parse_display
@@ -54,12 +54,12 @@ def relate(reference: Source, distorted: Source, matching: Matching = Matching()
     first = views[0].first_picture(), views[1].first_picture()
     witnesses = [] if any(map(is_blank, first)) else [first]
     checked = matching.align != "none"
-    if place.same_shape(views):
+    if shape.same_shape(views):
         # Bars on all four sides, or a zoom, leave the shape as it was.
-        doubt = checked and witnesses and place.in_doubt(views, witnesses)
-        look = doubt and place.common_area(views, witnesses)[0] != views
+        doubt = checked and witnesses and area.in_doubt(views, witnesses)
+        look = doubt and area.common_area(views, witnesses).views != views
     else:
-        look = doubt = not witnesses or place.in_doubt(views, witnesses)
+        look = doubt = not witnesses or area.in_doubt(views, witnesses)
     if look:
         views, witnesses = _by_opening(views)
     if checked and witnesses and (look or not doubt) and is_a_guess(views):
@@ -70,15 +70,15 @@ def relate(reference: Source, distorted: Source, matching: Matching = Matching()
 def _by_opening(views: Views) -> tuple[Views, list[Witness]]:
     witnesses, frames = opening_witnesses(views)
     if witnesses:
-        return place.common_area(views, witnesses)[0], witnesses
-    guess = place.inside_bars(views, frames) if frames and not place.is_rounding(views) else views
-    if place.stretch(guess) > _MOST_UNEXPLAINED and all(view.source.info.states_aspect for view in views):
-        raise place.different_shapes(views)
+        return area.common_area(views, witnesses).views, witnesses
+    guess = area.inside_bars(views, frames) if frames and not shape.is_rounding(views) else views
+    if shape.stretch(guess) > _MOST_UNEXPLAINED and all(view.source.info.states_aspect for view in views):
+        raise shape.different_shapes(views)
     return guess, []
 
 
 def match_of(views: Views, witness: Witness, matching: Matching) -> Match:
-    reference, distorted = views = place.with_aspect(views)
+    reference, distorted = views = shape.with_aspect(views)
     distorted = replace(distorted, chroma_shift=common_siting(*seen_by(views, [witness])[0]))
     size = display_size(reference, matching.display)
     return Match(reference, distorted, size, tuple(notes_on(reference, distorted, size)))

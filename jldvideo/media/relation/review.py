@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from jldvideo.errors import JldError
-from jldvideo.media.relation import place
 from jldvideo.media.relation.coding import common_coding
-from jldvideo.media.relation.opening import opening_witnesses
+from jldvideo.media.relation.place import area, shape
+from jldvideo.media.relation.place.opening import opening_witnesses
 from jldvideo.media.relation.relate import Match, match_of
 from jldvideo.media.relation.witnesses import Views, Witness
 from jldvideo.options import Matching
@@ -26,10 +26,11 @@ def review(match: Match, witnesses: Sequence[Witness], matching: Matching) -> Ma
     """The match, with notes on what is damage and no relation. Raises `Misrelated` if another fits much better."""
     if matching.align == "none" or match.confirmed or not witnesses:
         return match
-    views, shift = (
-        place.common_area(match.views, witnesses) if place.in_doubt(match.views, witnesses) else (match.views, [])
-    )
-    place.check_shown(views, witnesses)
+    doubt = area.in_doubt(match.views, witnesses)
+    views, shift, sure = area.common_area(match.views, witnesses) if doubt else area.Finding(match.views)
+    if not sure and any(view.pixel_aspect for view in views) and views[0].size != views[1].size:
+        raise shape.different_shapes((replace(views[0], pixel_aspect=None), replace(views[1], pixel_aspect=None)))
+    area.check_shown(views, witnesses)
     views, cast = common_coding(views, witnesses)
     _revise(match, views, witnesses, matching)
     return replace(match, notes=(*match.notes, *shift, *cast), confirmed=True)
@@ -37,15 +38,15 @@ def review(match: Match, witnesses: Sequence[Witness], matching: Matching) -> Ma
 
 def reconsider(match: Match, witnesses: Sequence[Witness], matching: Matching) -> None:
     """For files whose frames could not be paired: raises `Misrelated` if a wrong place may be the cause."""
-    if matching.align == "none" or not witnesses or not place.in_doubt(match.views, witnesses):
+    if matching.align == "none" or not witnesses or not area.in_doubt(match.views, witnesses):
         return
-    _revise(match, place.common_area(match.views, witnesses)[0], witnesses, matching)
-    if match.rereadable and place.same_shape(match.views) and (opening := opening_witnesses(match.views)[0]):
-        _revise(match, place.common_area(match.views, opening)[0], opening, matching)
+    _revise(match, area.common_area(match.views, witnesses).views, witnesses, matching)
+    if match.rereadable and shape.same_shape(match.views) and (opening := opening_witnesses(match.views)[0]):
+        _revise(match, area.common_area(match.views, opening).views, opening, matching)
 
 
 def _revise(match: Match, views: Views, witnesses: Sequence[Witness], matching: Matching) -> None:
-    if place.with_aspect(views) == match.views:
+    if shape.with_aspect(views) == match.views:
         return
     if match.revisions == _MOST_REVISIONS:
         raise JldError(

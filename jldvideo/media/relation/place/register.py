@@ -19,7 +19,7 @@ WHOLE = np.array([[0.0, 1.0], [0.0, 1.0]])
 CODE = 1 / 255
 FINE = 320  # Cells along the longer side of the finest grid.
 _BLUR = 0.7  # In cells. Enough that a grid's samples do not depend on where the pixels lay.
-_STEPS = 8
+_STEPS, _PATCHES = 8, 16
 _SEARCH_CELLS, _SEARCH_CUT = 24, 16
 
 
@@ -105,9 +105,22 @@ class Fit:
         return float(np.exp(np.log(self.misfits).mean()))
 
 
+def _unpatched(error: np.ndarray) -> np.ndarray:
+    """0 about a few large patches that differ far more than the rest, such as a logo or subtitles, and 1 elsewhere."""
+    down, across = (_kernel(WHOLE[0], min(_PATCHES, length), length) for length in error.shape[1:])
+    patches = down @ error @ across.T
+    patches = np.abs(patches - np.median(patches, (1, 2), keepdims=True))
+    odd = patches > np.maximum(12 * CODE, 12 * np.median(patches, (1, 2), keepdims=True))
+    odd &= odd.mean((1, 2), keepdims=True) < 0.2
+    if not odd.any():
+        return np.ones_like(error)
+    return ((down / down.sum(0)).T @ odd.astype(np.float32) @ (across / across.sum(0)) < 0.1).astype(np.float32)
+
+
 def fit(theirs: np.ndarray, ours: np.ndarray) -> Fit:
     """Brightness and contrast are left out, and a logo or a patch of damage has little say."""
-    weights = np.ones_like(theirs)
+    kept = _unpatched(ours - theirs)
+    weights = kept
 
     def mean(values: np.ndarray) -> np.ndarray:
         return (np.einsum("fij,fij->f", values, weights) / totals)[:, None, None]
@@ -118,8 +131,8 @@ def fit(theirs: np.ndarray, ours: np.ndarray) -> Fit:
         power = mean(theirs * theirs) + CODE**2
         ours = ours * np.sqrt(power / (mean(ours * ours) + CODE**2))
         error = ours - theirs
-        usual = np.square(np.abs(error).mean((1, 2), keepdims=True)) * 1.57 + (0.05 * CODE) ** 2
-        weights = 1 / (4 * usual + error * error)
+        usual = np.square((np.abs(error) * kept).mean((1, 2), keepdims=True)) * 1.57 + (0.05 * CODE) ** 2
+        weights = kept / (4 * usual + error * error)
     both = theirs + ours
     slopes = [(both[:, 2:, 1:-1] - both[:, :-2, 1:-1]) / 4, (both[:, 1:-1, 2:] - both[:, 1:-1, :-2]) / 4]
     error, weights, cells = error[:, 1:-1, 1:-1], weights[:, 1:-1, 1:-1], np.array(theirs.shape[1:])

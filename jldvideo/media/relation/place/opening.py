@@ -11,14 +11,14 @@ import numpy as np
 
 from jldvideo.media.picture.thumbnail import Shrinker
 from jldvideo.media.picture.view import Picture, View
-from jldvideo.media.relation.place import ALIKE, best_place, guesses
-from jldvideo.media.relation.register import CODE, Area, Lumas, Overlay, shrunk, within
+from jldvideo.media.relation.place.area import ALIKE, best_place, guesses
+from jldvideo.media.relation.place.register import CODE, Area, Lumas, Overlay, shrunk, within
 from jldvideo.media.relation.witnesses import Views, Witness, is_blank
 
 _SIDE = 128
 _LOOKS_S = (0.5, 7)  # Files that start together need only the short look.
 _LONGEST_BLANK_S, _MOST_FRAMES = 60, 450
-_CONVINCING = 0.01
+_CONVINCING, _LIKELY = 0.01, 0.1  # Misfits.
 
 
 class Opening:
@@ -59,7 +59,7 @@ def opening_witnesses(views: Views) -> tuple[list[Witness], Overlay | None]:
         search = _Search(views, Overlay(theirs.lumas, ours.lumas))
         pair, place, misfit = search.best()
         in_step = int(np.abs(np.array(theirs.times_s) - ours.times_s[pair[1]]).argmin()), pair[1]
-        settled = misfit < 5 * _CONVINCING and not search.at_a_corner(pair)
+        settled = misfit < _LIKELY and not search.at_a_corner(pair)
         if settled and search.refined(in_step, place)[1] < 1.2 * misfit:
             break
     if misfit > ALIKE:
@@ -107,13 +107,13 @@ class _Search:
 
     def best(self) -> tuple[Pair, Area, float]:
         best = None
-        for start in self._starts():
+        for number, start in enumerate(self._starts()):
             first, second = np.unravel_index(self._likeness(start).argmax(), self._counts)
             pair = int(first), int(second)
             place, misfit = best_place(self._overlay(pair), [start])
             if best is None or misfit < best[2]:
                 best = self._descended(pair, place, misfit) if misfit < ALIKE else (pair, place, misfit)
-            if best[2] < _CONVINCING:
+            if best[2] < (_CONVINCING if number < 5 else _LIKELY):
                 break
         assert best
         return best

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jldvideo.media.relation.register import CODE, WHOLE, Area, Overlay, overlap, spread, within
+from jldvideo.media.relation.place.register import CODE, WHOLE, Area, Overlay, overlap, spread, within
 
 _MOST_TRIMMED = 0.06  # Of a side, to reach a line where both files have an edge between pixels.
-_MOST_PADDING = 16  # Pixels. Wider bars over the picture's place are centred.
+_MOST_PADDING = 16  # Pixels.
 
 
 class Axis(NamedTuple):
@@ -24,16 +24,14 @@ def snapped(axis: Axis, span: np.ndarray, shown: np.ndarray, slack: float) -> np
     would hardly show; all are shares of the reference. Within that, the crops that tools make are preferred.
     """
     theirs, ours = axis.lengths
-    span, shown, slack = span * theirs, shown * theirs, max(slack * theirs, 0.04)
+    span, shown, slack = span * theirs, shown * theirs, max(slack * theirs, 0.06)
     start, scale = span[0], (span[1] - span[0]) / ours
-    if np.abs(span - [0, theirs]).max() < min(2 * slack, 1) and np.abs(shown - span).max() < 1:
+    if np.abs(span - [0, theirs]).max() < min(1.5 * slack, 1) and np.abs(shown - span).max() < 1:
         start, scale = 0, theirs / ours
-    elif abs(scale - 1) * ours < max(4 * slack, 0.5):
+    elif abs(scale - 1) * ours < max(3.5 * slack, 0.5):
         offsets = np.round(span.mean() - ours / 2) + np.array([0, -1, 1])
-        start, scale = (
-            offsets[(((offsets + ours / 2 - span.mean()) / slack) ** 2 + offsets % max(axis.steps)).argmin()],
-            1,
-        )
+        prices = np.square((offsets + ours / 2 - span.mean()) / slack) + offsets % max(axis.steps)
+        start, scale = offsets[prices.argmin()], 1
     edges = []
     for end, inward in enumerate((1, -1)):
         near = round((shown[end] - start) / scale)
@@ -45,9 +43,9 @@ def snapped(axis: Axis, span: np.ndarray, shown: np.ndarray, slack: float) -> np
         borders = (other == end * theirs).astype(int) + (own == end * ours)
         prices = np.square((other - exact) / slack) + np.array([2, 1, 0])[borders] + 60 * lost.clip(min=0) / theirs
         prices += np.square((lost + 0.5 * scale + slack).clip(max=0) / slack)
-        # Only an unscaled crop has the same odd start as the tool's, whose chroma then moved alike.
+        # An odd start moves the chroma; harmlessly if the tool's own crop did the same.
         odd = (other % axis.steps[0] > 0) | (own % axis.steps[1] > 0)
-        prices += odd * (borders < 2) * (scale != 1) * np.where(end | borders, 0.5, 4)
+        prices += odd * (borders < 2) * np.where((scale == 1) | end | borders, 0.5, 4)
         edges.append([other[prices.argmin()], own[prices.argmin()]])
     return np.array(edges, int).T
 
@@ -79,15 +77,14 @@ def without_bars(overlay: Overlay, place: Area, lengths: np.ndarray) -> Area:
                 if depth := _bar_depth(lines[::inward], other[::inward]):
                     edge = span[end] + inward * depth * (span[1] - span[0]) / len(lines)
                     depths[side, end] = abs(edge - common[axis, end])
-        for pair in depths:
-            # Anything else that blanks a part of the picture, where the frames coincide, is damage.
+        for own, pair in zip((overlay.theirs, overlay.ours), depths, strict=True):
             in_place = np.abs(place[axis] - WHOLE[axis]).max() * lengths[axis] < 1
-            thin = pair.max() * lengths[axis] <= _MOST_PADDING + 1
-            if not in_place or thin or np.ptp(pair) * lengths[axis] <= 4:
-                shown[axis] = (
-                    max(shown[axis, 0], common[axis, 0] + pair[0]),
-                    min(shown[axis, 1], common[axis, 1] - pair[1]),
-                )
+            if in_place and pair.max() * lengths[axis] > _MOST_PADDING + 1:
+                # A matte is centred, though one of its bars may hide in a dark picture. A blanked part is damage.
+                flat = np.maximum(np.abs(own.lit[axis] - WHOLE[axis]), pair)
+                centred = (pair.max() - flat.min()) * lengths[axis] <= 4
+                pair = np.where(pair, pair, pair.max()) * centred
+            shown[axis] = np.clip(shown[axis], common[axis, 0] + pair[0], common[axis, 1] - pair[1])
     return shown
 
 
@@ -95,10 +92,11 @@ def _bar_depth(own: np.ndarray, other: np.ndarray) -> int:
     """How many of the first lines are a flat bar in `own`, and picture in `other`. Each is (lines, frames, cells)."""
     level = np.median(own[0])
     ours, theirs = (np.abs(each - level).mean((1, 2))[: len(own) // 2] for each in (own, other))
-    votes = np.cumsum(theirs / 2 - ours - CODE * (theirs > 2 * CODE))
+    votes = np.cumsum(theirs / 2 - ours - CODE / 2 * (theirs > CODE))
     depth = int(votes.argmax()) + 1
     hidden, beyond = slice(max(depth - 3, 0), depth), slice(depth, depth + 3)
     # A soft copy of an edge that both have is no bar, nor is a dark part that the codec flattened.
     abrupt = depth < len(ours) and ours[beyond].mean() > 2.5 * ours[hidden].mean()
-    covers = theirs[hidden].mean() > max(6 * CODE, 0.6 * theirs[beyond].mean()) if abrupt else False
+    least = (2 if abs(level) < CODE else 6) * CODE
+    covers = theirs[hidden].mean() > max(least, 0.6 * theirs[beyond].mean()) if abrupt else False
     return depth if covers and votes[depth - 1] > 0 and ours[:depth].mean() < 0.3 * theirs[:depth].mean() else 0
