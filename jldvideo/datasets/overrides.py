@@ -106,6 +106,7 @@ def _raw_columns(table: Table, prefixes: tuple[str, ...]) -> dict[str, list[str]
 
 
 def _size(cell: str) -> str:
+    cell = re.sub(r"(?<!\d)(\d)[,.'\s](\d{3})(?!\d)", r"\1\2", cell)  # A spreadsheet's 1,920.
     found = re.fullmatch(r"(\d+)(?:\.0+)? *[xX*\N{MULTIPLICATION SIGN}] *(\d+)(?:\.0+)?", cell)
     return f"{found[1]}x{found[2]}" if found else ""
 

@@ -1,5 +1,6 @@
 """Encodes with human ratings, from a database or a table."""
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -39,7 +40,9 @@ def read_study(path: Path) -> Study:
     for row, cell in enumerate(table.frame.iloc[:, 0]):
         if str(cell).strip(" :").casefold() in _SUMMARIES:
             raise table.error(row, f"{cell!r} looks like a summary of the other rows; remove it")
-    columns = table.texts(*_NAMES), table.numbers("mos"), table.texts(*_SOURCES), table.texts(*_CODECS)
+    spellings: dict[str, str] = {}
+    codecs = [spellings.setdefault(codec.casefold(), codec) for codec in table.texts(*_CODECS)]
+    columns = table.texts(*_NAMES), table.numbers("mos"), table.texts(*_SOURCES), codecs
     items = [Rated(*row) for row in zip(*columns, strict=True)]
     if table.find("reference") is None or table.find("distorted") is None:
         items = [replace(item, scores=scores) for item, scores in zip(items, _scores(table), strict=True)]
@@ -71,7 +74,7 @@ def _scores(table: Table) -> list[dict[str, float]]:
     """Every column of numbers is a metric. A stray word in one is an error, not a reason to drop it."""
     columns = {}
     for name in table.frame.columns:
-        numeric = sum(text.strip("+-0123456789.,eE") == "" != text for text in table.texts(name))
+        numeric = sum(bool(re.fullmatch(r"[-+\N{MINUS SIGN}\d.,eE\s']+", text)) for text in table.texts(name))
         if name.casefold() not in _NOT_SCORES and numeric > len(table.frame) / 2:
             columns[name] = table.numbers(name)
     if not columns:

@@ -37,7 +37,7 @@ class Table:
         return [""] * len(self.frame) if column is None else list(map(_text, self.frame[column].tolist()))
 
     def numbers(self, name: str) -> list[float]:
-        texts = [text.replace("\N{MINUS SIGN}", "-") for text in self.texts(name)]
+        texts = [re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", text.replace("\N{MINUS SIGN}", "-")) for text in self.texts(name)]
         with_comma = [text for text in texts if "," in text]
         # "1,250" may be either; any "1,25" in the column settles it.
         if with_comma and not any("." in text for text in texts):

@@ -20,6 +20,7 @@ def read(folder, header, *rows, **options):
         ("Width;Height;Pixel Format;Frame Rate", "1920.0;1080.0;YUV420P;25,0"),
         ("resolution;PixFmt;fps;size;rate", "1920 \N{MULTIPLICATION SIGN} 1080;yuv420p;25 fps;311040000;800"),
         ("ref_width;ref_height;width;height;yuv_fmt;Source FPS;fps", "1920;1080;640;360;yuv420p;25;12.5"),
+        ("width;height;pix_fmt;fps", "1,920;1 080;yuv420p;25"),
         ("size;ref-as", "1920x1080;pix_fmt=yuv420p, rate=25"),
     ],
 )

@@ -60,3 +60,10 @@ def test_what_is_ambiguous_or_broken_is_named(data, cause, tmp_path):
     (tmp_path / "pairs.csv").write_bytes(data)
     with pytest.raises(JldError, match=rf"pairs\.csv.*{cause}"):
         read_study(tmp_path / "pairs.csv")
+
+
+def test_no_column_of_scores_is_dropped_for_its_spelling(tmp_path):
+    text = "name;codec;mos;rate;loss\na;HEVC;4;1 500,5;\u22122\nb;hevc;2;12\u00a0000;\u22123\n"
+    (tmp_path / "scores.csv").write_text(text, encoding="utf-8")
+    found = [(item.codec, item.scores) for item in read_study(tmp_path / "scores.csv").items]
+    assert found == [("HEVC", {"rate": 1500.5, "loss": -2}), ("HEVC", {"rate": 12000, "loss": -3})]
