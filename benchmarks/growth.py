@@ -88,7 +88,9 @@ def make(folder: Path, clips: list[Path], photos: list[Path]) -> None:
         title = folder / "titles" / (str(number) if number < count else f".{number}")
         title.mkdir(parents=True)
         os.link(folder / "once.mp4", title / "source.mp4")
-        os.link(folder / "once_encode.mp4", title / "encode.mp4")
+        # Equal content is scored once, so each encode ends in a padding box of its own.
+        padding = b"\0\0\0\x0cfree" + number.to_bytes(4)
+        (title / "encode.mp4").write_bytes((folder / "once_encode.mp4").read_bytes() + padding)
         rated.append(f"{title / 'source.mp4'},{title / 'encode.mp4'},{number}")
     (folder / "rated.csv").write_text("\n".join(rated))
     for photo in photos[:count]:
