@@ -22,15 +22,18 @@ from safetensors.torch import load_file, save_file
 
 import jldvideo
 from jldvideo.backends.with_numpy import NumpyBackend
-from jldvideo.compare.layout import Layout, Window
+from jldvideo.compare.layout import Layout
+from jldvideo.compare.windows import Window
 from jldvideo.encoders.network import Network
 from jldvideo.encoders.weights import Checkpoint
 from jldvideo.lenses.store import find_lens
 from jldvideo.lenses.variants import variant_for
 from jldvideo.media.pairing.pairs import Pair
 from jldvideo.media.pairing.reader import Seen
+from jldvideo.media.picture.thumbnail import Thumbnailer
 from jldvideo.media.picture.view import View
 from jldvideo.media.read.open import open_source
+from jldvideo.media.relation.bars import Bars
 from jldvideo.options import parse_display
 from jldvideo.scoring.scorer import shared_scorer
 
@@ -104,13 +107,13 @@ def pairs_a_second(lens_name: str, weights: str | None, precision: str, argument
     variant, size = variant_for(lens, None, still=False), parse_display(arguments.display)
     scorer, layout = (
         shared_scorer(lens, variant, weights, arguments.device, precision, True),
-        Layout("", size, lens, variant),
+        Layout("", size, Bars((0, 0, *size)), lens, variant),
     )
     views = [View.of(open_source(path)) for path in arguments.pair]
     pictures = (next(view.pictures_of([(0, view.source.first_frame.reformat(*size))])) for view in views)
     window = Window(
         0,
-        [Pair(*(Seen(picture, None) for picture in pictures), 1)] * variant.input_frames,
+        [Pair(*(Seen(picture, Thumbnailer(size)(picture)) for picture in pictures), 1)] * variant.input_frames,
         np.ones(variant.input_frames),
     )
 
@@ -125,7 +128,7 @@ def pairs_a_second(lens_name: str, weights: str | None, precision: str, argument
     batch = [[cuts(level, None) for level in range(len(layout.levels))]] * max(
         scorer.backend.batch_pixels // (2 * size[0] * size[1]), 1
     )
-    return rate(lambda: scorer.frames(batch), len(batch), arguments.seconds)
+    return rate(lambda: scorer.frames(batch, layout.levels), len(batch), arguments.seconds)
 
 
 def decode(pair: list[str]) -> None:

@@ -23,7 +23,7 @@ def crossings(clip: str, divisor: float, folder: Path) -> list[float]:
         scale = f"scale=-2:trunc(ih/{divisor}/2)*2"
         x264 = ["-an", "-vf", scale, "-c:v", "libx264", "-preset", "fast", "-crf", encode.stem]
         subprocess.run([imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-y", "-i", clip, *x264, encode], check=True)
-    results = jldvideo.score_renditions(clip, encodes, vmaf_models=["vmaf_v0.6.1"])
+    results = jldvideo.score_renditions(clip, encodes, vmaf_models=["vmaf_v0.6.1"], tolerance=0.04)
     vmaf, jld = np.array(sorted((result.vmaf["vmaf_v0.6.1"], result.jld) for result in results)).T
     return np.interp(LEVELS, vmaf, jld, left=np.nan, right=np.nan).tolist()
 

@@ -26,9 +26,18 @@ class Moment:
     jld: float
 
 
+@dataclass(frozen=True)
+class Parts:
+    """Their squares sum to the square of the score."""
+
+    picture: float
+    lost_motion: float = 0.0
+    flicker: float = 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """One entry for each scored pair of frames."""
+    """One entry for each scored pair of frames; with VMAF, also for each time that a frame is held."""
 
     reference_frames: np.ndarray
     distorted_frames: np.ndarray
@@ -36,11 +45,19 @@ class Timeline:
     distorted_times_s: np.ndarray
     # `jld` where every tile was scored; otherwise `jld_estimated`, which is inferred from the prescreen.
     metrics: dict[str, np.ndarray]
+    durations: np.ndarray | None = None  # Against a usual frame's.
 
     @property
     def jld(self) -> np.ndarray:
         """Measured or estimated, whichever there is."""
         return self.metrics["jld" if "jld" in self.metrics else "jld_estimated"]
+
+    def over(self, span_s: float, metric: str = "jld") -> np.ndarray:
+        """The value of each stretch of this length in which a frame starts: JLD's RMS, or another metric's mean."""
+        stretch = np.unique(self.times_s // span_s, return_inverse=True)[1]
+        weights = np.ones(len(stretch)) if self.durations is None or metric != "jld" else self.durations
+        values, power = (self.jld, 2) if metric == "jld" else (self.metrics[metric], 1)
+        return (np.bincount(stretch, weights * values**power) / np.bincount(stretch, weights)) ** (1 / power)
 
     def position_of(self, reference_frame: int) -> int:
         return int(np.searchsorted(self.reference_frames, reference_frame))
@@ -65,6 +82,7 @@ class Result:
     psnr_y: float | None = None
     timeline: Timeline | None = field(default=None, repr=False, compare=False)
     bitrate_kbps: float | None = None
+    parts: Parts = Parts(0.0)
 
     @property
     def exact(self) -> bool:
@@ -77,7 +95,7 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
         record = {"schema": SCHEMA} | {k: v for k, v in vars(self).items() if k != "timeline"}
-        record |= {"ci95": list(self.ci95), "alignment": asdict(self.alignment)}
+        record |= {"ci95": list(self.ci95), "alignment": asdict(self.alignment), "parts": asdict(self.parts)}
         record["worst"] = [asdict(moment) | {"box": list(moment.box)} for moment in self.worst]
         if not self.vmaf:
             del record["vmaf"], record["psnr_y"]

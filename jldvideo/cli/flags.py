@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from jldvideo.errors import JldError
+from jldvideo.guide import JLD_AT_VMAF
 
 # The groups of `--help`.
 sampling = partial(Option, rich_help_panel="How much is scored")
@@ -88,5 +89,5 @@ def check_gate(limit: float | None, lens: str, variant: str | None) -> None:
     if limit >= _LIKE_VMAF and lens == "dinov2" and variant in (None, "pyramid"):
         raise JldError(
             f"--fail-above {limit:g} could never fail. It takes a JLD, where lower is better: "
-            "about 0.03 goes with VMAF 95, 0.05 with 90, and 0.08 with 80"
+            + ", ".join(f"about {jld} goes with VMAF {vmaf}" for vmaf, jld in JLD_AT_VMAF.items())
         )

@@ -10,6 +10,7 @@ from typer import Argument, Option
 import jldvideo
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import aligned, progress_bar, say
+from jldvideo.guide import JLD_AT_VMAF
 
 _limit = partial(Option, rich_help_panel="Limits on the rungs")
 
@@ -23,10 +24,11 @@ def ladder(
     plan: Annotated[bool, Option("--plan", help="Only probe, and print each rung's FFmpeg command.")] = False,
     as_json: flags.Json = False,
     top: Annotated[
-        float | None, _limit(metavar="SCORE", help="The best rung's score.", show_default="0.035; VMAF 95")
+        float | None, _limit(metavar="SCORE", help="The best rung's score.", show_default=f"{JLD_AT_VMAF[95]}; VMAF 95")
     ] = None,
     floor: Annotated[
-        float | None, _limit(metavar="SCORE", help="The worst rung's score.", show_default="0.15; VMAF 60")
+        float | None,
+        _limit(metavar="SCORE", help="The worst rung's score.", show_default=f"{JLD_AT_VMAF[60]}; VMAF 60"),
     ] = None,
     rungs: Annotated[int, _limit(metavar="N", help="The most rungs.")] = 6,
     min_kbps: Annotated[float, _limit(metavar="KBPS", help="The lowest bitrate of a rung.")] = 0,

@@ -94,13 +94,14 @@ def score(
 
 def describe(result: "Result") -> str:
     from jldvideo.analysis.rates import codec_of
-    from jldvideo.reports.wording import clock, meaning
+    from jldvideo.reports.wording import causes, clock, meaning
 
     low, high = result.ci95
     width, height = result.provenance["display"]
     lines = [
         ("JLD", f"{result.jld:.4f}  " + ("(exact)" if result.exact else f"(95% interval {low:.4f} to {high:.4f})")),
         ("meaning", meaning(result)),
+        *(("cause", cause) for cause in causes(result)),
         *(("VMAF", f"{value:.2f}  ({name})") for name, value in result.vmaf.items()),
         *([("PSNR", f"{result.psnr_y:.2f} dB (luma)")] if result.psnr_y is not None else []),
         *([("bitrate", f"{result.bitrate_kbps:.0f} kb/s of {codec_of(result)}")] if result.bitrate_kbps else []),

@@ -1,22 +1,23 @@
-"""A variant laid over a display size: its levels, tiles, windows and first sampling plan."""
+"""A variant laid over a display: its levels, tiles and first sampling plan, and what thumbnails say of them."""
 
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from jldvideo.compare.windows import Window
 from jldvideo.errors import JldError
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import Variant
 from jldvideo.media.pairing.pairs import Pair
 from jldvideo.media.pairing.reader import Seen
-from jldvideo.media.picture.thumbnail import CHROMA_CELL
+from jldvideo.media.picture.thumbnail import CELL, CHROMA_CELL, Shrinker
+from jldvideo.media.relation.bars import Bars
 from jldvideo.sampling import prescreen
 from jldvideo.sampling.plan import Plan
+from jldvideo.scoring import temporal
 from jldvideo.scoring.batching import Tile
-from jldvideo.scoring.cut import Region, cut
+from jldvideo.scoring.cut import NO_TINT, Region, cut
 from jldvideo.scoring.grid import levels_of
 
 # Attention over a whole frame takes time in the square of its area.
@@ -26,54 +27,21 @@ SPLIT_FRAMES = 16384
 _SMALL_TILES, _LARGE_TILES = 352, 48  # A first sample, for a 2% interval.
 
 
-@dataclass(frozen=True)
-class Window:
-    """The pairs that one tile spans. Those with no duration only fill it up, and are counted elsewhere."""
-
-    number: int
-    pairs: list[Pair]
-    durations: np.ndarray
-
-    @property
-    def counted(self) -> list[Pair]:
-        return [pair for pair, duration in zip(self.pairs, self.durations, strict=True) if duration]
-
-
-class Windower:
-    """Groups one encode's pairs into windows, on the scanning thread."""
-
-    def __init__(self, frames: int, tubelet: int) -> None:
-        self._recent: deque[Pair] = deque(maxlen=frames)
-        self._frames, self._tubelet = frames, tubelet
-        self._new = 0
-
-    def add(self, pair: Pair) -> Iterator[Window]:
-        self._recent.append(pair)
-        self._new += 1
-        if self._new == self._frames:
-            yield from self.flush()
-
-    def flush(self) -> Iterator[Window]:
-        """A last, short window reaches back over frames that are counted already, as edge tiles shift inward."""
-        if not self._new:
-            return
-        pairs = list(self._recent)
-        durations = [0.0] * (len(pairs) - self._new) + [pair.duration for pair in pairs[-self._new :]]
-        number = pairs[-self._new].distorted.picture.index // self._frames
-        spare = -len(pairs) % self._tubelet
-        self._new = 0
-        yield Window(number, pairs + pairs[-1:] * spare, np.array(durations + [0.0] * spare))
-
-
 class Layout:
     """Where a variant's tiles lie on one display. The scanning thread calls it."""
 
-    def __init__(self, name: str, size: tuple[int, int], lens: Lens, variant: Variant) -> None:
-        self.size, self.variant, self.tubelet = size, variant, lens.origin.tubelet
+    def __init__(self, name: str, size: tuple[int, int], bars: Bars, lens: Lens, variant: Variant) -> None:
+        self.size, self.bars, self.variant, self.tubelet = size, bars, variant, lens.origin.tubelet
+        self.area = (0, 0, *size) if bars.differ else bars.picture  # What is scored.
         self.window_frames = variant.input_frames  # The unit of sampling.
+        # Encodes of one reference ask in turn about the same frame of it.
         self._visibility: tuple[Seen, np.ndarray] | None = None
+        self._motion_luma: tuple[Seen, np.ndarray] | None = None
+        self._errors: tuple[Pair, np.ndarray] | None = None
+        self._motion_cell = temporal.motion_cell(bars.picture[2:])
+        self._finer = Shrinker((size[0] // self._motion_cell, size[1] // self._motion_cell))
         try:
-            self.levels = levels_of(size, lens.origin.patch, variant.tile_patches, variant.reductions)
+            self.levels = levels_of(self.area[2:], lens.origin.patch, variant)
         except JldError as error:
             raise JldError(f"{name}: {error}") from error
         if variant.tile_patches is None and lens.origin.block and size[0] * size[1] > MAX_WHOLE_FRAME_PIXELS:
@@ -81,7 +49,9 @@ class Layout:
                 f"{name}: {size[0]}x{size[1]} is past the limit of 4096x2176 for variant {variant.name}; "
                 "use --variant pyramid, or a smaller --display"
             )
-        self.weights = [level.weight for level in self.levels]
+        # Bars that have to be scored add their damage, and still water nothing down.
+        gain = self.area[2] * self.area[3] / (bars.picture[2] * bars.picture[3])
+        self.weights = [level.weight * gain for level in self.levels]
 
     def plan(self, frames: int | None, goal: float, seed: int) -> Plan:
         small = self.variant.tile_patches is not None and self.window_frames == 1
@@ -94,10 +64,38 @@ class Layout:
             return plan.everything()
         return replace(plan, goal=goal) if frames and frames < SPLIT_FRAMES else plan
 
+    def tile(self, window: Window, level: int, number: int | None) -> Tile:
+        """`number` is None for the whole level."""
+        grid, copy = self.levels[level], number is not None
+        row, column = grid.place(number or 0)
+        region = Region(self.size, grid.reduction, *grid.spans(number, self.variant.margin), self.area)
+        reference = [cut(pair.reference.picture, region, copy=copy) for pair in window.pairs]
+        distorted = [cut(pair.distorted.picture, region, copy=copy, tint=self._tint(pair)) for pair in window.pairs]
+        where = (grid.rows.owned[row], grid.columns.owned[column]) if copy else grid
+        return Tile(
+            tuple(pair.reference.picture.index for pair in window.pairs), level, number, where, reference, distorted
+        )
+
+    def _tint(self, pair: Pair) -> tuple[float, ...]:
+        if not self.variant.sees_time:
+            return NO_TINT
+        forgiven = temporal.tint(self.cell_errors(pair)[1:].mean((1, 2)))
+        return tuple(temporal.coding(pair.reference.picture.color)[:, 1:] @ forgiven)
+
+    def _on_display(self, edges: np.ndarray, axis: int, box: tuple[int, ...]) -> np.ndarray:
+        """From shares of a box to shares of the display, down (0) or across (1)."""
+        return (box[1 - axis] + edges * box[3 - axis]) / self.size[1 - axis]
+
+    def _cell_count(self, cell: int) -> tuple[int, ...]:
+        return tuple(max(length // cell, 1) for length in self.size[::-1])
+
     @cached_property
     def _tile_means(self) -> prescreen.TileMeans:
-        cells = tuple(max(length // CHROMA_CELL, 1) for length in self.size[::-1])
-        return prescreen.TileMeans(cells, [(level.rows.edges, level.columns.edges) for level in self.levels])
+        edges = [
+            (self._on_display(level.rows.edges, 0, self.area), self._on_display(level.columns.edges, 1, self.area))
+            for level in self.levels
+        ]
+        return prescreen.TileMeans(self._cell_count(CHROMA_CELL), edges)
 
     def guesses(self, pair: Pair) -> np.ndarray:
         """The prescreen's value for every tile."""
@@ -107,14 +105,38 @@ class Layout:
         differences = distorted.luma - reference.luma, distorted.chroma - reference.chroma
         return self._tile_means(prescreen.visible_error(*differences, self._visibility[1]))
 
-    def tile(self, window: Window, level: int, number: int | None) -> Tile:
-        """`number` is None for the whole level."""
-        grid = self.levels[level]
-        row, column = grid.place(number or 0)
-        region = Region(self.size, grid.reduction, *grid.spans(number, self.variant.margin))
-        sides = zip(*((pair.reference.picture, pair.distorted.picture) for pair in window.pairs), strict=True)
-        reference, distorted = ([cut(picture, region, copy=number is not None) for picture in side] for side in sides)
-        owned = grid.rows.owned[row], grid.columns.owned[column]
-        return Tile(
-            tuple(pair.reference.picture.index for pair in window.pairs), level, number, owned, reference, distorted
-        )
+    @cached_property
+    def _large_cells(self) -> list[list[np.ndarray]]:
+        """Matrices down and across, for luma and for chroma thumbnails."""
+        counts = temporal.flicker_cells(self.bars.picture[2:])
+        edges = [self._on_display(np.linspace(0, 1, counts[axis] + 1), axis, self.bars.picture) for axis in (0, 1)]
+        return [list(map(prescreen.coverage, edges, self._cell_count(cell))) for cell in (CELL, CHROMA_CELL)]
+
+    def cell_errors(self, pair: Pair) -> np.ndarray:
+        """The mean errors of large cells in the reference's Y, Cb and Cr, in 8-bit code values."""
+        if self._errors is None or self._errors[0] is not pair:
+            reference, distorted = pair.reference.thumbnail, pair.distorted.thumbnail
+            codings = [temporal.coding(side.picture.color) for side in (pair.reference, pair.distorted)]
+            errors = self._cells(distorted.luma - reference.luma, distorted.chroma - reference.chroma)
+            if codings[0] is not codings[1]:
+                recoding = np.linalg.solve(*codings) - np.eye(3)
+                errors += np.tensordot(recoding, self._cells(distorted.luma, distorted.chroma), 1)
+            self._errors = pair, errors
+        return self._errors[1]
+
+    def _cells(self, luma: np.ndarray, chroma: np.ndarray) -> np.ndarray:
+        (down, across), (chroma_down, chroma_across) = self._large_cells
+        return np.concatenate([219 * (down @ luma @ across.T)[None], 224 * (chroma_down @ chroma @ chroma_across.T)])
+
+    def motion_luma(self, reference: Seen) -> np.ndarray:
+        """The small copy of the picture between the bars, on which its motion is measured."""
+        if self._motion_luma is None or self._motion_luma[0] is not reference:
+            luma, cell = reference.thumbnail.luma, self._motion_cell
+            if cell < CELL:
+                luma = self._finer.luma(reference.picture)
+            elif cell > CELL:
+                luma = luma[:-1:2] + luma[1::2]
+                luma = (luma[:, :-1:2] + luma[:, 1::2]) / 4
+            left, top, width, height = (each // cell for each in self.bars.picture)
+            self._motion_luma = reference, luma[top : top + height, left : left + width]
+        return self._motion_luma[1]

@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from jldvideo.compare.layout import Layout, Window, Windower
+from jldvideo.compare.layout import Layout
+from jldvideo.compare.windows import Window, Windower
 from jldvideo.errors import JldError
 from jldvideo.media.pairing.pairs import Pair
 from jldvideo.media.pairing.reader import Seen
@@ -54,15 +55,16 @@ class _Canvas:
     def complete(self) -> bool:
         return len(self._painted) == self._parts
 
-    def heat(self, position: int, size: tuple[int, int]) -> np.ndarray:
-        total = np.zeros(size[::-1], np.float32)
-        for level, energy in self._maps:
+    def heat(self, position: int, layout: Layout) -> np.ndarray:
+        (left, top, *size), heat = layout.area, np.zeros(layout.size[::-1], np.float32)
+        total = heat[top : top + size[1], left : left + size[0]]
+        for weight, (level, energy) in zip(layout.weights, self._maps, strict=True):
             down, across = (
                 ((np.arange(length) // level.reduction - axis.origin) // axis.patch).clip(0, axis.patches - 1)
                 for length, axis in zip(size[::-1], (level.rows, level.columns), strict=True)
             )
-            total += (level.weight * energy[position // self._tubelet]).astype(np.float32)[down][:, across]
-        return np.sqrt(total)
+            total += (weight * energy[position // self._tubelet]).astype(np.float32)[down][:, across]
+        return np.sqrt(heat)
 
 
 class HeatMaps:
@@ -70,7 +72,7 @@ class HeatMaps:
 
     def __init__(self, layout: Layout, batcher: Batcher, emit: Emit) -> None:
         self._layout, self._batcher, self._emit = layout, batcher, emit
-        self._windower = Windower(layout.window_frames, layout.tubelet)
+        self._windower = Windower(layout.variant, layout.tubelet)
         self._waiting: deque[_Canvas] = deque()
 
     def add(self, pair: Pair) -> None:
@@ -86,7 +88,7 @@ class HeatMaps:
         while self._waiting and self._waiting[0].complete:
             canvas = self._waiting.popleft()
             for position in np.flatnonzero(canvas.window.durations).tolist():
-                self._emit(canvas.window.pairs[position], canvas.heat(position, self._layout.size))
+                self._emit(canvas.window.pairs[position], canvas.heat(position, self._layout))
 
 
 def heat_at(

@@ -8,11 +8,11 @@ import numpy as np
 from jldvideo import __version__
 from jldvideo.compare.comparison import Comparison
 from jldvideo.compare.layout import Layout
-from jldvideo.compare.vmaf import PSNR
-from jldvideo.lenses.variants import SCALE_VERSION
+from jldvideo.compare.vmaf import PAIRS, PSNR
+from jldvideo.lenses.variants import PAPER_STILLS_VERSION, SCALE_VERSION
 from jldvideo.media.picture.view import View
 from jldvideo.options import Options
-from jldvideo.results import Moment, Result, Timeline
+from jldvideo.results import Moment, Parts, Result, Timeline
 from jldvideo.sampling.estimate import Estimate
 from jldvideo.sampling.tally import Tally
 
@@ -38,6 +38,7 @@ def result_of(
         "av": av.__version__,
         **model,
         "display": list(match.size),
+        "picture": list(layout.bars.picture),
         "sampling": "exact" if exact else "skim" if comparison.skimmed else "tiles",
         "tolerance": None if options.sampling.exhaustive else options.sampling.goal,
         "seed": options.sampling.seed,
@@ -48,13 +49,15 @@ def result_of(
         "reference": _reading(match.reference),
         "distorted": _reading(match.distorted),
     }
-    means = {name: round(float(values.mean()), 6) for name, values in comparison.baselines.items()}
+    means = {name: round(float(values.mean()), 6) for name, values in comparison.baselines.items() if name != PAIRS}
+    version = PAPER_STILLS_VERSION if match.still and not layout.variant.sees_time else SCALE_VERSION
     return Result(
         *match.names,
-        scale="-".join(map(str, [lens_name, *kind, f"v{SCALE_VERSION}"])),
+        scale="-".join(map(str, [lens_name, *kind, f"v{version}"])),
         jld=found.score,
+        parts=Parts(*(float(part) ** 0.5 for part in found.parts)),
         ci95=found.interval,
-        frames=len(tally.pairs),
+        frames=len(np.unique(tally.pairs[:, 1])),
         tiles=sum(sample.tiles for sample in found.samples),
         alignment=comparison.alignment,
         worst=_worst(tally, found, layout),
@@ -63,7 +66,7 @@ def result_of(
         psnr_y=means.pop(PSNR, None),
         vmaf=means,
         bitrate_kbps=_bitrate_kbps(comparison),
-        timeline=_timeline(comparison, tally, found, "jld" if exact else "jld_estimated"),
+        timeline=_timeline(comparison, tally, found, layout, "jld" if exact else "jld_estimated"),
     )
 
 
@@ -93,24 +96,31 @@ def _reading(view: View) -> dict[str, Any]:
 def _worst(tally: Tally, found: Estimate, layout: Layout) -> list[Moment]:
     pairs, first_pairs = tally.pairs, np.cumsum(tally.pair_counts) - tally.pair_counts
     moments: list[Moment] = []
-    for sample in sorted(found.samples, key=lambda sample: -sample.peak * layout.weights[sample.level]):
+    # The square of the score of a title that looked like this tile everywhere, and at every level.
+    gains = np.outer(tally.masking, layout.weights) * len(layout.levels)
+    for sample in sorted(found.samples, key=lambda sample: -sample.peak * gains[sample.window, sample.level]):
         if len(moments) == _MOMENTS or not sample.peak:
             break
         frame, _, time_s, _ = pairs[first_pairs[sample.window] + sample.frame].tolist()
         if all(abs(time_s - moment.time) >= _APART_S for moment in moments):
-            level = layout.levels[sample.level]
-            # The score of a title that looked like this tile everywhere, and at every level.
-            jld = (sample.peak * level.weight * len(layout.levels)) ** 0.5
-            moments.append(Moment(int(frame), round(time_s, 3), level.box(sample.tile), jld))
+            left, top, *size = layout.levels[sample.level].box(sample.tile)
+            box = left + layout.area[0], top + layout.area[1], size[0], size[1]
+            jld = float(sample.peak * gains[sample.window, sample.level]) ** 0.5
+            moments.append(Moment(int(frame), round(time_s, 3), box, jld))
     return moments
 
 
-def _timeline(comparison: Comparison, tally: Tally, found: Estimate, name: str) -> Timeline:
-    order = np.argsort(tally.pairs[:, 1], kind="stable")
-    reference, distorted, times_s, distorted_times_s = tally.pairs[order].T
-    metrics = {name: np.sqrt(found.window_guesses).repeat(tally.pair_counts)[order]}
-    if comparison.baselines:
-        # VMAF sees every pair, also where the paper's protocol scores only some.
-        at = np.searchsorted(comparison.pairing.matched, distorted) if comparison.pairing else np.arange(len(distorted))
-        metrics |= {key: values[at] for key, values in comparison.baselines.items()}
-    return Timeline(reference.astype(int), distorted.astype(int), times_s, distorted_times_s, metrics)
+def _timeline(comparison: Comparison, tally: Tally, found: Estimate, layout: Layout, name: str) -> Timeline:
+    order = np.lexsort(tally.pairs[:, :2].T)
+    pairs, baselines = tally.pairs[order], dict(comparison.baselines)
+    values, durations = (each.repeat(tally.pair_counts)[order] for each in (found.window_guesses, tally.durations))
+    if baselines:
+        # VMAF sees each frame for as long as it is shown, also where the paper's protocol scores only some.
+        shown, by = baselines.pop(PAIRS), (not layout.variant.sees_time, 1)
+        kept = np.isin(shown[:, :2] @ by, pairs[:, :2] @ by)
+        at = np.searchsorted(pairs[:, :2] @ by, shown[kept, :2] @ by)
+        pairs, values, durations = shown[kept], values[at], durations[at] / np.bincount(at)[at]
+        baselines = {key: each[kept] for key, each in baselines.items()}
+    reference, distorted, times_s, distorted_times_s = pairs.T
+    metrics = {name: np.sqrt(values)} | baselines
+    return Timeline(reference.astype(int), distorted.astype(int), times_s, distorted_times_s, metrics, durations)

@@ -25,8 +25,9 @@ from jldvideo.lenses.variants import variant_for
 from jldvideo.media.pairing.check import check_pairing, check_stretches
 from jldvideo.media.pairing.pairs import Pair, Paired
 from jldvideo.media.pairing.stretches import NeedsWholePass, Stretch, around
+from jldvideo.media.relation.bars import Bars, BarWatch, bars_of
 from jldvideo.media.relation.relate import Match
-from jldvideo.media.relation.review import reconsider, review
+from jldvideo.media.relation.review import reconsider, review, revise_bars
 from jldvideo.media.relation.witnesses import Witnesses
 from jldvideo.options import Options
 from jldvideo.progress import OnProgress, Progress, ignore
@@ -38,8 +39,10 @@ PAPER_CLIPS, PAPER_FRAMES = 8, 16
 _LARGE_STILL_PIXELS = 2048 * 1200
 
 
-def _witness(witnesses: Witnesses, pair: Pair) -> None:
-    witnesses.add(pair.reference.picture, pair.distorted.picture)
+def _witness(witnesses: Witnesses, watch: BarWatch, pair: Pair) -> None:
+    if not pair.held:
+        witnesses.add(pair.reference.picture, pair.distorted.picture)
+        watch.add(pair.reference.thumbnail.luma, pair.distorted.thumbnail.luma)
 
 
 class Session:
@@ -56,7 +59,13 @@ class Session:
         if not model.variant and variant.name == "full" and match.size[0] * match.size[1] > _LARGE_STILL_PIXELS:
             variant = variant_for(self._lens, "pyramid", still=True)
             self._notes.append("Pictures this large are scored as `pyramid`; --variant full takes minutes on a CPU.")
-        self.layout = Layout(match.names[0], match.size, self._lens, variant)
+        bars = Bars((0, 0, *match.size), certain=True)
+        if variant.sees_time or not match.still:
+            bars = match.bars or bars_of(match.reference, match.size)
+        if bars.picture[2:] != match.size:
+            fate = "the files differ there, so they count, but not as area" if bars.differ else "they are not scored"
+            self._notes.append("Both files have bars around a picture of {}x{}; {}.".format(*bars.picture[2:], fate))
+        self.layout = Layout(match.names[0], match.size, bars, self._lens, variant)
         self.batcher = Batcher(self._lens, variant, model, match.still, options.sampling.exhaustive)
         self.close = self.batcher.close
 
@@ -64,7 +73,8 @@ class Session:
         sampling = self._options.sampling
         # From the reference's header, so that encodes of one reference share their tiles.
         frames = match.reference.expected_frames
-        frames = frames and max(1, round(frames * match.distorted.rate / match.reference.rate))
+        ratio = max(match.distorted.rate / match.reference.rate, not self.layout.variant.sees_time)
+        frames = frames and max(1, round(frames * ratio))
         if frames and self._options.matching.overlap:
             frames = min(frames, match.distorted.expected_frames or frames)
         plan = self.layout.plan(frames, sampling.goal, sampling.seed)
@@ -82,9 +92,16 @@ class Session:
         return list(outcomes.values())
 
     def run_pass(
-        self, comparisons: Sequence[Comparison], stage: str, stretches: Sequence[Stretch] = ()
+        self,
+        comparisons: Sequence[Comparison],
+        stage: str,
+        stretches: Sequence[Stretch] = (),
+        only: range | None = None,
     ) -> list[Comparison | Failure]:
-        """Read the files once, or only `stretches` of the encodes; score tiles on the way; and check the pairing."""
+        """Read the files once, or only `stretches` of the encodes; score tiles on the way; and check the pairing.
+
+        With `only`, the other frames serve as neighbours, and are not counted.
+        """
         match, baselines = comparisons[0].match, self._options.baselines
         read = (around(stretches, match) if stretches[1:] else stretches, stretches) if stretches else None
         total = sum(stop - first for first, stop in read[0]) if read and read[1][1:] else None
@@ -94,18 +111,18 @@ class Session:
             self._on_progress(Progress(stage, done, total or match.reference.expected_frames))
 
         with ExitStack() as stack:
-            samplers = [self._sampler(each) for each in comparisons]
+            samplers = [self._sampler(each, only) for each in comparisons]
             vmafs = [
                 stack.enter_context(closing(Vmaf(c.match, baselines))) if baselines.wanted and not c.baselines else None
                 for c in comparisons
             ]
             by_time = self._options.matching.align != "none"
-            witnesses = [Witnesses() for _ in comparisons]
+            witnesses = [(Witnesses(), BarWatch(self.layout.bars, match.size)) for _ in comparisons]
             feeds = [
                 Feed(
                     c.match,
                     c.pairing or (by_time and c.match.trust_times),
-                    [partial(_witness, kept), *(each.add for each in both if each)],
+                    [partial(_witness, *kept), *(each.add for each in both if each)],
                 )
                 for c, kept, *both in zip(comparisons, witnesses, samplers, vmafs, strict=True)
             ]
@@ -116,22 +133,25 @@ class Session:
             passes = zip(comparisons, scanned, witnesses, samplers, vmafs, strict=True)
             return [self._passed(*each, stretches) for each in passes]
 
-    def _sampler(self, comparison: Comparison) -> TileSampler | None:
+    def _sampler(self, comparison: Comparison, only: range | None) -> TileSampler | None:
         if not self._options.sampling.paper_protocol:
-            return TileSampler(self.layout, self.batcher, comparison.plan)
+            return TileSampler(self.layout, self.batcher, comparison.match, comparison.plan, only)
         if comparison.pairing is None:
             return None  # The clips' places depend on the number of pairs.
         frames = comparison.pairing.matched
+        if not self.layout.variant.sees_time:
+            first, last = np.maximum(frames, comparison.pairing.reference_of[frames])[[0, -1]]
+            frames = np.arange(first, last + 1)
         if len(frames) > PAPER_CLIPS * PAPER_FRAMES:
             clips = np.linspace(0, len(frames) - PAPER_FRAMES, PAPER_CLIPS).round().astype(int)
             frames = frames[clips[:, None] + np.arange(PAPER_FRAMES)]
-        return TileSampler(self.layout, self.batcher, comparison.plan, set(frames.ravel().tolist()))
+        return TileSampler(self.layout, self.batcher, comparison.match, comparison.plan, set(frames.ravel().tolist()))
 
     def _passed(
         self,
         comparison: Comparison,
         paired: Paired | Failure,
-        witnesses: Witnesses,
+        watchers: tuple[Witnesses, BarWatch],
         sampler: TileSampler | None,
         vmaf: Vmaf | None,
         stretches: Sequence[Stretch],
@@ -139,6 +159,7 @@ class Session:
         if not isinstance(paired, Paired):
             return paired
         comparison, matching = replace(comparison, passes=comparison.passes + 1), self._options.matching
+        witnesses, watch = watchers
         try:
             if stretches:
                 check_stretches(comparison.match, paired, stretches, matching)
@@ -155,6 +176,8 @@ class Session:
                 if not np.array_equal(pairing.reference_of, paired.met):
                     return comparison
             comparison = replace(comparison, match=review(comparison.match, witnesses.kept, matching))
+            if not comparison.match.bars and (bars := watch.found()) != self.layout.bars:
+                revise_bars(comparison.match, bars)
             tally = sampler.finish() if sampler else None
             return replace(comparison, tally=tally, baselines=vmaf.finish() if vmaf else comparison.baselines)
         except (SetupError, MachineError):

@@ -15,6 +15,7 @@ from jldvideo.sampling.clusters import choose_stretches, over_stretches
 from jldvideo.sampling.estimate import estimate
 from jldvideo.sampling.plan import Plan
 from jldvideo.sampling.tally import Tally
+from jldvideo.scoring.temporal import flicker_frames
 
 _STRETCH_FRAMES = 4  # Enough to confirm the pairing; further neighbours add little that is new.
 _FIRST_STRETCHES = 32
@@ -43,12 +44,12 @@ def skim(session: Session, comparisons: Sequence[Comparison], sampling: Sampling
     ]
 
 
-def _stretch_plan(layout: Layout, stretches: int, seed: int) -> Plan:
+def _stretch_plan(layout: Layout, stretches: int, length: int, seed: int) -> Plan:
     """The same chance for a tile in every round, and no reserve, so that rounds add up to one sample."""
     plan = layout.plan(None, 0.02, seed)
     tiles = _TILES_PER_STRETCH if layout.window_frames == 1 else _TILES_PER_STRETCH // 3
     budgets = np.array(plan.budgets) / sum(plan.budgets) * tiles * stretches
-    windows = stretches * max(_STRETCH_FRAMES // layout.window_frames, 1)
+    windows = stretches * (length // layout.window_frames)
     return replace(plan, windows=windows, budgets=tuple(budgets), reserve=0, suspects=0)
 
 
@@ -56,8 +57,10 @@ def _skim_together(
     session: Session, comparisons: dict[int, Comparison], frames: int, sampling: Sampling
 ) -> dict[int, Comparison | JldError | NeedsWholePass]:
     length = max(_STRETCH_FRAMES, session.layout.window_frames)
+    if session.layout.variant.sees_time:
+        length = max(length, flicker_frames(next(iter(comparisons.values())).match.distorted.rate))
     available = -(-frames // length)
-    plan = _stretch_plan(session.layout, available, sampling.seed)
+    plan = _stretch_plan(session.layout, available, length, sampling.seed)
     waiting = {number: replace(comparison, plan=plan) for number, comparison in comparisons.items()}
     outcomes: dict[int, Comparison | JldError | NeedsWholePass] = {}
     seen, count = np.zeros(0, int), _FIRST_STRETCHES

@@ -5,9 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from jldvideo.compare.layout import Layout, Window, Windower
+from jldvideo.compare.layout import Layout
+from jldvideo.compare.motion import MotionMeter
+from jldvideo.compare.windows import Window, Windower
 from jldvideo.errors import SetupError
 from jldvideo.media.pairing.pairs import Pair
+from jldvideo.media.relation.relate import Match
 from jldvideo.sampling.choice import Chooser
 from jldvideo.sampling.plan import Plan
 from jldvideo.sampling.tally import Sample, Tally
@@ -17,17 +20,21 @@ from jldvideo.scoring.batching import Batcher, Deliver, Tile
 class TileSampler:
     """Carries out a plan on the pairs of one pass. The scanning thread calls it; scoring threads fill its samples."""
 
-    def __init__(self, layout: Layout, batcher: Batcher, plan: Plan, only: Container[int] | None = None) -> None:
-        """`only` names the frames of the encode that count."""
-        self._layout, self._batcher, self._plan, self._only = layout, batcher, plan, only
-        self._windower = Windower(layout.window_frames, layout.tubelet)
+    def __init__(
+        self, layout: Layout, batcher: Batcher, match: Match, plan: Plan, only: Container[int] | None = None
+    ) -> None:
+        """`only` names the frames that count; the others are their neighbours."""
+        self._layout, self._batcher, self._plan = layout, batcher, plan
+        self._windower = Windower(layout.variant, layout.tubelet, only)
+        self._motion = MotionMeter(layout, match) if layout.variant.sees_time else None
         self._chooser: Chooser[tuple[Tile, Deliver]] = Chooser(plan)
         self._tally = self._chooser.tally
 
     def add(self, pair: Pair) -> None:
-        if self._only is None or pair.distorted.picture.index in self._only:
-            for window in self._windower.add(pair):
-                self._measure(window)
+        if self._motion:
+            self._motion.add(pair)
+        for window in self._windower.add(pair):
+            self._measure(window)
 
     def finish(self) -> Tally:
         for window in self._windower.flush():
@@ -35,7 +42,7 @@ class TileSampler:
         for _, held in self._chooser.held_back():
             self._batcher.add(*held)
         self._wait()
-        return self._tally
+        return self._tally.over_time(self._motion.finish(self._tally.pairs[:, 1])) if self._motion else self._tally
 
     def _wait(self) -> None:
         self._batcher.finish()

@@ -4,6 +4,7 @@ import gc
 import json
 import re
 import tempfile
+from array import array
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,6 +31,7 @@ MODELS = (
     *(f"{_V1}{rate}_{viewing}" for rate in ("", "_hfr") for viewing in _V1_VIEWINGS),
 )
 _HIGH_RATE = 47  # From 48 frames a second, and 47.952.
+PAIRS = "pairs"  # Beside the values: the frames that each is of, as in a tally.
 PSNR = "psnr_y"
 SMALLEST_SIDE, _SMALLEST_SIDE_V1 = 64, 216  # libvmaf's features fail below these.
 _UNSPECIFIED_MATRIX, _UNSPECIFIED_RANGE = 2, 0
@@ -54,17 +56,22 @@ class Vmaf:
     def __init__(self, match: Match, options: Baselines) -> None:
         self.models = model_names(options.vmaf_models, match.size, match.reference.rate)
         threads, every = cores(options.threads), options.vmaf_every
+        self._pairs = array("d")
         families = {v1: [name for name in self.models if name.startswith(_V1) == v1] for v1 in (False, True)}
         self._runs = [_Run(match, names, v1, threads, every) for v1, names in families.items() if names]
 
     def add(self, pair: Pair) -> None:
+        """A frame that is held meets each reference frame for which it stays on screen, as it does for viewers."""
+        reference, distorted = pair.reference.picture, pair.distorted.picture
+        self._pairs.extend((reference.index, distorted.index, reference.time_s, distorted.time_s))
         for run in self._runs:
-            run.push(pair.reference.picture, pair.distorted.picture)
+            run.push(reference, distorted)
 
     def finish(self) -> dict[str, np.ndarray]:
         # PSNR comes from the first run, which keeps the files' own depth.
         found = {name: values for run in reversed(self._runs) for name, values in run.finish().items()}
-        return {name: found[name] for name in (*self.models, PSNR) if found}
+        found[PAIRS] = np.array(self._pairs).reshape(-1, 4)
+        return {name: found[name] for name in (*self.models, PSNR, PAIRS) if self._pairs}
 
     def close(self) -> None:
         for run in self._runs:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from jldvideo.errors import SetupError
 from jldvideo.lenses.lens import Lens
 
-SCALE_VERSION = 1
+SCALE_VERSION = 2
+PAPER_STILLS_VERSION = 1  # On pictures, the paper's variants have no bars or frames to treat otherwise.
 PREFILTER_MARGIN = 6  # Pixels that the chroma blur reaches on each side.
 
 
@@ -16,6 +17,7 @@ class Variant:
     uses_lens: bool = True
     prefilter: bool = True
     output_term: bool = False
+    sees_time: bool = False  # With motion masking, lost motion, flicker, and the pooling that goes with them.
     reductions: tuple[int, ...] = (1,)
     tile_patches: int | None = None  # None: the whole frame is one tile.
     input_frames: int = 1  # That the network reads at once.
@@ -28,7 +30,7 @@ class Variant:
 VARIANTS = {
     variant.name: variant
     for variant in (
-        Variant("pyramid", directions=16, reductions=(1, 2, 4), tile_patches=8),
+        Variant("pyramid", directions=16, sees_time=True, reductions=(1, 2, 4), tile_patches=8),
         Variant("full", output_term=True),
         Variant("fast"),
         Variant("lin"),

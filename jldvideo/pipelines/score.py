@@ -45,7 +45,7 @@ def match_all(
 def _grouped(matches: dict[int, Match]) -> list[dict[int, Match]]:
     groups: dict[object, dict[int, Match]] = {}
     for number, match in matches.items():
-        groups.setdefault((match.reference, match.still, number // MOST_AT_ONCE), {})[number] = match
+        groups.setdefault((match.reference, match.still, match.bars, number // MOST_AT_ONCE), {})[number] = match
     return list(groups.values())
 
 

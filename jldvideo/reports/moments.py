@@ -66,8 +66,8 @@ def disagreements(result: Result) -> list[Disagreement]:
     timeline = result.timeline
     if not (timeline and result.vmaf):
         return []
-    _, firsts, spell, counts = np.unique(timeline.times_s // _SPELL_S, True, True, True)
-    jld, vmaf = (np.bincount(spell, v) / counts for v in (timeline.jld, timeline.metrics[next(iter(result.vmaf))]))
+    _, firsts, counts = np.unique(timeline.times_s // _SPELL_S, return_index=True, return_counts=True)
+    jld, vmaf = (timeline.over(_SPELL_S, metric) for metric in ("jld", next(iter(result.vmaf))))
     if len(counts) < 4 or not (jld.std() > 1e-9 and vmaf.std() > 1e-9):
         return []
     gaps = (jld - jld.mean()) / jld.std() + (vmaf - vmaf.mean()) / vmaf.std()

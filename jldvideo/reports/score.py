@@ -8,7 +8,7 @@ import numpy as np
 from jldvideo.analysis.rates import ByCodec, codec_of, on_one_scale
 from jldvideo.reports.moments import Exhibit, disagreements
 from jldvideo.reports.page import Figure, figure, label, render, series
-from jldvideo.reports.wording import codec_savings, meaning
+from jldvideo.reports.wording import causes, codec_savings, meaning
 from jldvideo.results import Result
 
 _MOST_POINTS = 24_000  # Over all curves.
@@ -23,6 +23,7 @@ def score_page(reported: list[tuple[Result, list[Exhibit]]], failures: list[str]
             "name": name,
             "codec": codec_of(result),
             "meaning": meaning(result),
+            "causes": causes(result),
             "exhibits": exhibits,
             "disagreements": disagreements(result),
             "provenance": json.dumps(result.provenance, indent=2),

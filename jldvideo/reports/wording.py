@@ -1,11 +1,11 @@
 """Scores and times in words."""
 
 from jldvideo.analysis.rates import ByCodec
+from jldvideo.guide import JLD_AT_VMAF, SCALE
 from jldvideo.results import Result
 
-# The median JLD at which x264 encodes pass each VMAF v0.6.1, from benchmarks/guide.py.
-GUIDE = {95: 0.032, 90: 0.051, 80: 0.083, 60: 0.143}
-_GUIDE_SCALE = "dinov2-pyramid-v1"
+_SHARES = {1 / 5: "a fifth", 1 / 4: "a quarter", 1 / 3: "a third", 1 / 2: "half", 2 / 3: "two thirds", 0.85: "most"}
+_WORTH_SAYING = 0.15
 
 
 def clock(seconds: float) -> str:
@@ -17,14 +17,26 @@ def clock(seconds: float) -> str:
 def meaning(result: Result) -> str:
     if result.jld == 0:
         return "no difference in what was compared"
-    if result.scale != _GUIDE_SCALE or result.vmaf:  # A measured VMAF needs no guess beside it.
+    if (
+        result.scale != SCALE or result.vmaf or causes(result)
+    ):  # The guide is of plain encodes, where VMAF is not measured.
         return "lower is better, and 0 is identical"
-    better = [level for level, jld in GUIDE.items() if jld < result.jld]
-    worse = [level for level in GUIDE if level not in better]
+    better = [level for level, jld in JLD_AT_VMAF.items() if jld < result.jld]
+    worse = [level for level in JLD_AT_VMAF if level not in better]
     band = (
         f"{worse[0]} to {better[-1]}" if better and worse else f"above {worse[0]}" if worse else f"below {better[-1]}"
     )
     return f"lower is better; as a rough guide, such encodes get VMAF {band}"
+
+
+def causes(result: Result) -> list[str]:
+    """Lost motion and flicker, where they matter. Shares are of the squared score, in which the parts add up."""
+    found = []
+    for name, part in (("lost motion", result.parts.lost_motion), ("flicker", result.parts.flicker)):
+        if part and (share := (part / result.jld) ** 2) >= _WORTH_SAYING:
+            words = "all" if share > 0.95 else _SHARES[min(_SHARES, key=lambda each: abs(each - share))]
+            found.append(f"{words} of this is {name} ({part:.4f}, beside {result.parts.picture:.4f} for the picture)")
+    return found
 
 
 def savings_in_words(subject: str, savings: dict[str, float | None]) -> str | None:

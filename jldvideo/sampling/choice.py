@@ -33,7 +33,7 @@ class Chooser(Generic[Pixels]):
     def wants_review(self, window: int) -> bool:
         return self.plan.goal is not None and window >= _FEWEST_TO_REVIEW and window in self._reviews
 
-    def review(self, window: int, weights: list[int]) -> None:
+    def review(self, window: int, weights: list[float]) -> None:
         """With the tiles so far scored: set the density at which the rest will meet the goal in this pass.
 
         A tile's chance still depends only on what came before it, so the estimate stays unbiased.

@@ -19,12 +19,16 @@ _NEGLIGIBLE = 1e-5  # An interval this narrow is met, however small the score.
 
 @dataclass(frozen=True)
 class Estimate:
-    mean: float  # Of the weighted energy: the score squared.
+    parts: tuple[float, ...]  # The squares of the picture's part, lost motion and flicker; the last two are exact.
     variances: np.ndarray  # Of the mean, from each level.
     freedom: float
     window_totals: np.ndarray  # Unbiased for each window, and noisy.
     window_guesses: np.ndarray  # The mean energy that the prescreen suggests; exact where all tiles were scored.
     samples: list[Sample]
+
+    @property
+    def mean(self) -> float:
+        return sum(self.parts)
 
     @property
     def score(self) -> float:
@@ -43,9 +47,9 @@ class Estimate:
         return max(high - self.score, self.score - low) / max(goal * self.score, _NEGLIGIBLE)
 
 
-def estimate(tally: Tally, plan: Plan, weights: list[int]) -> Estimate:
+def estimate(tally: Tally, plan: Plan, weights: list[float]) -> Estimate:
     samples, chances = _included(tally.samples, plan)
-    durations = tally.durations
+    durations, masking = tally.durations, tally.masking
     totals, guesses = np.zeros((2, len(durations)))
     squares, measured = [], 0.0
     for level, weight in enumerate(weights):
@@ -55,8 +59,9 @@ def estimate(tally: Tally, plan: Plan, weights: list[int]) -> Estimate:
             .reshape(-1, 4)
             .T
         )
+        size = size * masking[window.astype(int)]
         regressors = size[:, None] * np.stack([np.ones_like(guess), guess, np.sqrt(guess)], 1)
-        population = tally.regressors(level)
+        population = tally.regressors(level) * masking[:, None]
         slopes, errors = _regress(regressors, size * energy, chances[chosen], population.sum(0))
         residuals = size * energy - regressors @ slopes
         at = window.astype(int)
@@ -67,8 +72,16 @@ def estimate(tally: Tally, plan: Plan, weights: list[int]) -> Estimate:
     guesses = _calibrated(guesses.clip(min=0), totals, samples)
     duration = durations.sum()
     variances = np.array([each.sum() for each in squares]) / duration**2
-    mean = max(float(totals.sum()), measured) / duration
-    return Estimate(mean, variances, freedom(np.concatenate(squares)), totals, guesses / durations, samples)
+    parts = (max(float(totals.sum()), measured) / duration, *(durations @ tally.temporal / duration).tolist())
+    exact = tally.temporal.sum(1)
+    return Estimate(
+        parts,
+        variances,
+        freedom(np.concatenate(squares)),
+        totals + exact * durations,
+        guesses / durations + exact,
+        samples,
+    )
 
 
 def _calibrated(guesses: np.ndarray, totals: np.ndarray, samples: list[Sample]) -> np.ndarray:

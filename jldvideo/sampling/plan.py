@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-_LEVEL_SHARES = (0.28, 0.33, 0.39)  # Coarse levels vary more.
+_LEVEL_SHARES = (0.28, 0.33, 0.39, 0.46)  # Coarse levels vary more.
 _USUAL_WINDOWS = 300
 _TIME_BLOCKS = 4
 _MIXERS = (0x6C50B47C, 0xB82F1E52, 0xC7AFE638, 0x8D22F6E6)

@@ -38,7 +38,7 @@ class TileMeans:
 
     def __init__(self, shape: tuple[int, ...], edges: list[tuple[np.ndarray, np.ndarray]]) -> None:
         """`edges` holds each level's tile borders, down and across, as shares of the picture."""
-        down, across = ([_coverage(level[axis], shape[axis]) for level in edges] for axis in (0, 1))
+        down, across = ([coverage(level[axis], shape[axis]) for level in edges] for axis in (0, 1))
         self._down, self._across = np.concatenate(down), np.concatenate(across).T
         row_level, column_level = (np.repeat(range(len(edges)), list(map(len, part))) for part in (down, across))
         self._wanted = np.flatnonzero(row_level[:, None] == column_level)
@@ -47,6 +47,7 @@ class TileMeans:
         return (self._down @ cells @ self._across).take(self._wanted)
 
 
-def _coverage(edges: np.ndarray, cells: int) -> np.ndarray:
+def coverage(edges: np.ndarray, cells: int) -> np.ndarray:
+    """The matrix that averages `cells` between `edges`, which are shares of the length."""
     covered = np.diff((edges[:, None] * cells - np.arange(cells)).clip(0, 1), axis=0)
     return (covered / covered.sum(1, keepdims=True)).astype(np.float32)

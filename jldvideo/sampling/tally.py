@@ -32,6 +32,7 @@ class Tally:
     samples: list[Sample] = field(default_factory=list)
     _windows: "array[float]" = field(default_factory=lambda: array("d"))
     _pairs: "array[float]" = field(default_factory=lambda: array("d"))
+    _time: "array[float]" = field(default_factory=lambda: array("d"))
 
     def add_window(self, pairs: list[tuple[int, int, float, float]], duration: float, totals: np.ndarray) -> int:
         """Returns the window's row.
@@ -61,6 +62,19 @@ class Tally:
     def durations(self) -> np.ndarray:
         return self._table[:, 1]
 
+    def over_time(self, values: np.ndarray) -> "Tally":
+        """With each window's masking, and its squares of lost motion and of flicker."""
+        return replace(self, _time=array("d", values.tobytes()))
+
+    @property
+    def masking(self) -> np.ndarray:
+        return np.array(self._time[::3]) if self._time else np.ones(len(self.durations))
+
+    @property
+    def temporal(self) -> np.ndarray:
+        """Each window's squares of lost motion and of flicker."""
+        return np.array(self._time).reshape(-1, 3)[:, 1:] if self._time else np.zeros((len(self.durations), 2))
+
     def regressors(self, level: int) -> np.ndarray:
         """Each window's totals of size * (1, guess, sqrt(guess))."""
         return self._table[:, [1, 2 + 2 * level, 3 + 2 * level]]
@@ -74,4 +88,5 @@ class Tally:
             whole.samples += [replace(sample, window=sample.window + rows) for sample in part.samples]
             whole._windows += part._windows
             whole._pairs += part._pairs
+            whole._time += part._time
         return whole

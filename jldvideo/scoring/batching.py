@@ -29,7 +29,7 @@ class Tile(NamedTuple):
     frames: tuple[int, ...]  # In the reference.
     level: int
     number: int | None  # None for the whole level.
-    owned: tuple[int, int]  # The rows and columns of patches that it counts, from its far corner.
+    where: Any  # The `Level`; or the rows and columns of patches that a tile counts, from its far corner.
     reference: list[Cut]
     distorted: list[Cut]
 
@@ -116,9 +116,9 @@ class Batcher:
         with scorer.backend.scoring(self._threads):
             tiles = [levels[0][0][0] for levels in batch]
             if tiles[0].number is None:
-                maps = scorer.frames(cuts)
+                maps = scorer.frames(cuts, [shared[0][0].where for shared in batch[0]])
             else:
-                maps = [scorer.tiles([levels[0] for levels in cuts], np.array([tile.owned for tile in tiles]))]
+                maps = [scorer.tiles([levels[0] for levels in cuts], np.array([tile.where for tile in tiles]))]
         for places, level_maps in zip(zip(*batch, strict=True), maps, strict=True):
             for shared, place_maps in zip(places, level_maps, strict=True):
                 for (_, deliver), energy in zip(shared, place_maps, strict=True):

@@ -11,6 +11,8 @@ from jldvideo.media.picture.view import Picture
 from jldvideo.results import Box
 from jldvideo.scoring.resample import Scaling, Span, Taps, taps_for
 
+NO_TINT = (0.0, 0.0, 0.0)
+
 
 class Region(NamedTuple):
     """Rows and columns of the picture at `size`, or of `area` of it, reduced by `reduction` and mirrored beyond."""
@@ -35,7 +37,7 @@ class Cut:
     planes: tuple[np.ndarray, ...]
     taps: tuple[tuple[Taps, Taps], ...]  # Down and across, for each plane.
     color: Color
-    tint: tuple[float, ...] = (0, 0, 0)  # In RGB, to be taken off.
+    tint: tuple[float, ...] = NO_TINT  # In RGB, to be taken off.
 
     @property
     def kind(self) -> tuple[object, ...]:
@@ -44,7 +46,7 @@ class Cut:
         return (self.color, *(plane.shape for plane in self.planes), *shapes)
 
 
-def cut(picture: Picture, region: Region, *, copy: bool, tint: tuple[float, ...] = (0, 0, 0)) -> Cut:
+def cut(picture: Picture, region: Region, *, copy: bool, tint: tuple[float, ...] = NO_TINT) -> Cut:
     """With `copy`, only the samples needed are kept, and the frame can be let go; without, the planes are whole."""
     planes, taps = [], []
     for number, plane in enumerate(picture.planes):

@@ -1,6 +1,7 @@
 """The distance between pictures, patch by patch."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from jldvideo.encoders.weights import Checkpoint
 from jldvideo.errors import SetupError
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import Variant
-from jldvideo.scoring.grid import Axis
+from jldvideo.scoring.grid import Axis, Level
 from jldvideo.scoring.render import prefilter
 
 
@@ -37,28 +38,32 @@ class Distance:
             # The last product of the last block then ends in the lens's few columns.
             self._read_hidden = backend.put(network.encoder.block(origin.block - 1).contract.weight.T @ basis)
 
-    def __call__(self, pictures: Sequence[Array], owned: np.ndarray | None = None) -> list[Array]:
+    def __call__(self, pictures: Sequence[Array], where: Level | np.ndarray) -> list[Array]:
         """Compare the first of `pictures` with each of the others.
 
-        Each is (batch, frames, 3, height, width) in 0..1: whole patches, with the pre-filter's margin around them
-        if the variant has one. Where each is one tile, `owned` has the rows and columns of patches that it counts.
+        Each is (batch, frames, 3, height, width) in 0..1, with the pre-filter's margin if the variant has one. They
+        are whole levels; or single tiles, and `where` has the rows and columns of patches that each one counts.
         Returns energies as (batch, times, rows, columns), whose mean over a tile is the square of its distance.
         """
         backend, (batch, frames) = self._backend, pictures[0].shape[:2]
         if self._variant.prefilter:
             filtered = (prefilter(backend, each.reshape(-1, *each.shape[2:])) for each in pictures)
             pictures = [each.reshape(batch, frames, *each.shape[1:]) for each in filtered]
-        reference, *others = pictures
-        rows, columns = (Axis(n, self.network.patch, self._variant.tile_patches) for n in reference.shape[3:])
-        streams = [self._tiled(each, rows, columns) for each in (reference, *(other - reference for other in others))]
-        if owned is None:
-            owned = np.tile(np.dstack(np.meshgrid(rows.owned, columns.owned, indexing="ij")).reshape(-1, 2), (batch, 1))
+        streams, owned = [pictures[0], *(other - pictures[0] for other in pictures[1:])], where
+        if isinstance(owned, Level):
+            streams = [self._tiled(each, owned.rows, owned.columns) for each in streams]
+            owned = np.array(list(product(owned.rows.owned, owned.columns.owned)) * batch)
         at_once = max(1, backend.batch_tokens // int(np.prod(self.network.grid(streams[0]))))
         batches = [
             self._energies([each[at : at + at_once] for each in streams], owned[at : at + at_once])
             for at in range(0, len(owned), at_once)
         ]
-        return [self._untiled(backend.concat(parts, 0), rows, columns) for parts in zip(*batches, strict=True)]
+        energies = [backend.concat(parts, 0) for parts in zip(*batches, strict=True)]
+        return (
+            [self._untiled(each, where.rows, where.columns) for each in energies]
+            if isinstance(where, Level)
+            else energies
+        )
 
     def _energies(self, pixels: Carried, owned: np.ndarray) -> list[Array]:
         network, grid = self.network, self.network.grid(pixels[0])
@@ -70,6 +75,8 @@ class Distance:
             tokens, hidden = network.blocks[-1].before_contraction(network.run(tokens, stop=-1))
             moves = [t @ self._basis + h @ self._read_hidden for t, h in zip(tokens[1:], hidden[1:], strict=True)]
         moves = [network.patch_tokens(move).reshape(len(move), *grid, -1) for move in moves]
+        if self._variant.sees_time:
+            return [self._pooled(move, owned) for move in moves]
         energies = [(move * move).sum(-1) for move in moves]
         if not self._variant.output_term:
             return energies
@@ -80,6 +87,14 @@ class Distance:
         terms = [((other - reference) ** 2).sum(1) / 4 for other in others]
         return [self._with_term(energy, term) for energy, term in zip(energies, terms, strict=True)]
 
+    def _pooled(self, moves: Array, owned: np.ndarray) -> Array:
+        """Each patch's distance times its tile's mean. What moves a whole tile alike counts half."""
+        rows, columns = (np.arange(n)[::-1] < owned[:, axis, None] for axis, n in enumerate(moves.shape[2:4]))
+        shares = (rows[:, :, None] * columns[:, None] / owned.prod(1)[:, None, None]).astype(np.float32)[:, None]
+        local = moves - moves.mean((1, 2, 3))[:, None, None, None] / 2
+        distances = self._backend.root((local * local).sum(-1))
+        return distances * (distances * self._backend.put(shares)).sum((1, 2, 3))[:, None, None, None]
+
     def _with_term(self, energy: Array, term: Array) -> Array:
         """Spread over the patches, so that their root mean is the lens's distance plus `term`."""
         root = self._backend.root(energy.mean((1, 2, 3))).clip(1e-12, None)
@@ -89,9 +104,12 @@ class Distance:
         """As (batch * tiles, frames, 3, tile height, tile width)."""
         if len(rows.starts) == len(columns.starts) == 1:
             return pictures
-        concat = self._backend.concat
-        strips = concat([pictures[:, None, ..., slice(*rows.pixels(i)), :] for i in range(len(rows.starts))], 1)
-        tiles = concat([strips[:, :, None, ..., slice(*columns.pixels(i))] for i in range(len(columns.starts))], 2)
+        down, across = (
+            [slice(at, at + axis.per_tile * axis.patch) for at in (axis.starts - axis.starts[0]) * axis.patch]
+            for axis in (rows, columns)
+        )
+        strips = self._backend.concat([pictures[:, None, ..., span, :] for span in down], 1)
+        tiles = self._backend.concat([strips[:, :, None, ..., span] for span in across], 2)
         return tiles.reshape(-1, *tiles.shape[3:])
 
     def _untiled(self, energies: Array, rows: Axis, columns: Axis) -> Array:

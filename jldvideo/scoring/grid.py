@@ -6,7 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from jldvideo.errors import JldError
+from jldvideo.lenses.variants import Variant
 from jldvideo.results import Box
+
+_PICTURE_GAIN = 1.4
+MOST_LINES = 1440
+# Among so few tokens, attention flips between near ties, and a tile can score twenty times its neighbours.
+_FEWEST_PATCHES = 4
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,7 @@ class Axis:
     length: int
     patch: int
     most_per_tile: int | None
+    fewest: int = 0  # With fewer patches, the picture is mirrored out to fill a tile.
 
     @property
     def patches(self) -> int:
@@ -27,7 +34,8 @@ class Axis:
 
     @property
     def per_tile(self) -> int:
-        return min(self.most_per_tile or self.patches, self.patches)
+        whole = self.most_per_tile or self.patches
+        return whole if self.patches < self.fewest else min(whole, self.patches)
 
     @cached_property
     def owned_from(self) -> np.ndarray:
@@ -54,25 +62,21 @@ class Axis:
         return (self.origin + np.append(self.owned_from, self.patches) * self.patch) / self.length
 
     def pixels(self, tile: int | None = None) -> tuple[int, int]:
-        """The span of one tile, or of all patches."""
-        first, count = (0, self.patches) if tile is None else (int(self.starts[tile]), self.per_tile)
-        return self.origin + first * self.patch, self.origin + (first + count) * self.patch
+        """The span of one tile, or of all."""
+        first, last = self.starts[[0, -1] if tile is None else [tile, tile]].tolist()
+        return self.origin + first * self.patch, self.origin + (last + self.per_tile) * self.patch
 
 
 @dataclass(frozen=True)
 class Level:
     reduction: int
+    weight: float
     rows: Axis
     columns: Axis
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.rows.starts), len(self.columns.starts)
-
-    @property
-    def weight(self) -> int:
-        """The area that a patch covers, against one at full size."""
-        return self.reduction**2
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -91,7 +95,7 @@ class Level:
     def box(self, tile: int) -> Box:
         """On the full-size picture."""
         (top, bottom), (left, right) = self.spans(tile, 0)
-        scale = self.reduction
+        top, left, scale = max(top, self.rows.origin), max(left, self.columns.origin), self.reduction
         return left * scale, top * scale, (right - left) * scale, (bottom - top) * scale
 
     def tile_means(self, patches: np.ndarray) -> np.ndarray:
@@ -100,13 +104,23 @@ class Level:
         return (sums / np.outer(self.rows.owned, self.columns.owned)).ravel()
 
 
-def levels_of(size: tuple[int, int], patch: int, tile_patches: int | None, reductions: tuple[int, ...]) -> list[Level]:
-    """Levels too small for one patch are left out."""
+def lines(size: tuple[int, int]) -> float:
+    """Of the 16:9 screen that the picture fills, upright or on its side."""
+    return max(min(size), max(size) * 9 / 16)
+
+
+def levels_of(size: tuple[int, int], patch: int, variant: Variant) -> list[Level]:
+    """A level's weight goes with the area that its patches cover. Those too small for one patch are left out."""
     width, height = size
     if min(size) < patch:
         raise JldError(f"the picture is {width}x{height}, smaller than one patch of {patch}x{patch}")
+    reductions, unit, fewest = variant.reductions, 1.0, 0
+    if variant.sees_time:
+        unit, fewest = _PICTURE_GAIN**2, _FEWEST_PATCHES
+        if lines(size) > MOST_LINES:  # Such pixels are seen half as large.
+            reductions, unit = (*reductions, 2 * reductions[-1]), unit / 4
     return [
-        Level(factor, Axis(height // factor, patch, tile_patches), Axis(width // factor, patch, tile_patches))
+        Level(factor, unit * factor**2, *(Axis(n // factor, patch, variant.tile_patches, fewest) for n in size[::-1]))
         for factor in reductions
         if min(size) // factor >= patch
     ]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,6 +13,11 @@ from jldvideo.backends.with_torch import TorchBackend
 from jldvideo.errors import JldError
 from jldvideo.lenses.store import find_lens
 from jldvideo.lenses.variants import variant_for
+from jldvideo.media.picture.color import Color, customary
+from jldvideo.media.picture.thumbnail import CELL
+from jldvideo.options import parse_ratio
+from jldvideo.sampling.prescreen import coverage
+from jldvideo.scoring import temporal
 from jldvideo.scoring.cut import Region
 from jldvideo.scoring.distance import Distance
 from jldvideo.scoring.grid import Level, levels_of
@@ -40,13 +46,14 @@ class JLD(nn.Module):
         weights: str | os.PathLike[str] | None = None,
         full_matrix: bool = False,
         reduction: str = "none",
+        rate: float = 25,
     ) -> None:
         super().__init__()
         if reduction not in _REDUCTIONS:
             raise JldError(f"reduction {reduction!r} is not one of {', '.join(_REDUCTIONS)}")
         found, _ = find_lens(os.fspath(lens), variant)
         self.variant = variant_for(found, variant, still=True)
-        self.reduction = reduction
+        self.reduction, self.rate = reduction, float(parse_ratio("rate", str(rate)))
         self._lens = found
         self._make = partial(
             Distance,
@@ -68,7 +75,24 @@ class JLD(nn.Module):
         """One distance for each item of the batch, unless `reduction` is `mean` or `sum`."""
         levels = self._levels(reference, distorted)
         squares = torch.stack([level.weight * energy.mean((2, 3)) for level, energy in levels]).sum(0)
+        if self.variant.sees_time and squares.shape[1] > 1:
+            squares = self._in_time(squares, *_as_clips(reference, distorted))
         return _REDUCTIONS[self.reduction](self._on(reference.device)[0].root(squares.mean(1)))
+
+    def _in_time(self, squares: Tensor, reference: Tensor, distorted: Tensor) -> Tensor:
+        """Masked by the reference's motion, and with flicker. Clips of one shape lose no motion."""
+        height, width = reference.shape[3:]
+        cell = temporal.motion_cell((width, height))
+        luma, error = (_ycc(each)[:, :, 0] for each in (reference.detach(), distorted - reference))
+        small = _shrunk(luma, (height // cell, width // cell)).cpu().numpy()
+        times_s = np.arange(small.shape[1]) / self.rate
+        changes = np.abs(np.diff(small, axis=1, prepend=np.nan)).mean((2, 3))
+        motion = [temporal.motion(temporal.speeds(each, np.array(1 / self.rate)), times_s) for each in changes]
+        cells = _shrunk(
+            _shrunk(error, (height // CELL, width // CELL)), temporal.flicker_cells((width, height))
+        ).flatten(2)
+        flicker = temporal.flicker_squares(cells.transpose(0, 1), temporal.flicker_frames(self.rate)).T
+        return squares * squares.new_tensor(temporal.masking(np.array(motion))) + flicker
 
     def map(self, reference: Tensor, distorted: Tensor) -> Tensor:
         """The distance at each patch: (batch, rows, columns), or (batch, frames, rows, columns) for clips."""
@@ -82,10 +106,13 @@ class JLD(nn.Module):
         """For each level, energies as (batch, frames, rows, columns)."""
         clips = _as_clips(reference, distorted)
         size = clips[0].shape[4], clips[0].shape[3]
-        levels = levels_of(size, self._lens.origin.patch, self.variant.tile_patches, self.variant.reductions)
+        levels = levels_of(size, self._lens.origin.patch, self.variant)
         # Autocast would round the pictures before their difference is taken.
         with torch.autocast(reference.device.type, enabled=False):
-            return [(level, self._over_time([self._reduced(clip, level) for clip in clips])) for level in levels]
+            if self.variant.sees_time:
+                forgiven = temporal.tint(_ycc(clips[1] - clips[0])[:, :, 1:].mean((3, 4)))
+                clips[1] = clips[1] - (forgiven @ _coding(clips[0])[:, 1:].T)[..., None, None]
+            return [(level, self._over_time([self._reduced(clip, level) for clip in clips], level)) for level in levels]
 
     def _reduced(self, clip: Tensor, level: Level) -> Tensor:
         height, width = clip.shape[3:]
@@ -93,16 +120,31 @@ class JLD(nn.Module):
         down, across = ([region.taps(axis, length, length)[1]] for axis, length in enumerate((height, width)))
         return resampled(self._on(clip.device)[0], clip.flatten(0, 2), down, across).unflatten(0, clip.shape[:3])
 
-    def _over_time(self, clips: list[Tensor]) -> Tensor:
+    def _over_time(self, clips: list[Tensor], level: Level) -> Tensor:
         """Windows as `jldvideo.score` takes them: the last reaches back, and a short clip repeats its last frame."""
         batch, count = clips[0].shape[:2]
         tubelet, span = self._lens.origin.tubelet, min(self.variant.input_frames, count)
         starts = torch.arange(0, count, span).clamp(max=count - span)
         frames = (starts[:, None] + torch.arange(span + -span % tubelet)).clamp(max=count - 1)
-        (energy,) = self._on(clips[0].device)[1]([clip[:, frames].flatten(0, 1) for clip in clips])
+        (energy,) = self._on(clips[0].device)[1]([clip[:, frames].flatten(0, 1) for clip in clips], level)
         energy = energy.repeat_interleave(tubelet, 1).unflatten(0, (batch, -1))
         window = torch.arange(count) // span
         return energy[:, window, torch.arange(count) - starts[window]]
+
+
+def _shrunk(planes: Tensor, shape: tuple[int, int]) -> Tensor:
+    """By area, as thumbnails are."""
+    down, across = (coverage(np.linspace(0, 1, n + 1), old) for n, old in zip(shape, planes.shape[-2:], strict=True))
+    return planes.new_tensor(down) @ planes @ planes.new_tensor(across).T
+
+
+def _coding(clip: Tensor) -> Tensor:
+    """As `jldvideo.score` reads arrays of this size."""
+    return clip.new_tensor(temporal.coding(customary(Color("rgb", 8), clip.shape[4], clip.shape[3])))
+
+
+def _ycc(clip: Tensor) -> Tensor:
+    return torch.einsum("cd,bfdhw->bfchw", _coding(clip).inverse(), clip).float()
 
 
 def _as_clips(reference: Tensor, distorted: Tensor) -> list[Tensor]:

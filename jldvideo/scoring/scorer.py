@@ -11,6 +11,7 @@ from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import Variant
 from jldvideo.scoring.cut import Cut
 from jldvideo.scoring.distance import Distance
+from jldvideo.scoring.grid import Level
 from jldvideo.scoring.render import render, upload
 
 Cuts = Sequence[Sequence[Cut]]  # For the reference and each encode, a cut of each frame.
@@ -38,19 +39,21 @@ class Scorer:
             return render(self.backend, cuts)
         return self.backend.concat([render(self.backend, [cut]) for cut in cuts], 0)  # The size changes in a window.
 
-    def frames(self, batch: Sequence[Sequence[Cuts]]) -> list[np.ndarray]:
+    def frames(self, batch: Sequence[Sequence[Cuts]], grids: Sequence[Level]) -> list[np.ndarray]:
         """For the whole levels of frames of one kind: maps as above, for each level."""
         levels = [
             [[cuts[0] for cuts in each] for each in zip(*level, strict=True)] for level in zip(*batch, strict=True)
         ]
         planes = [upload(self.backend, cuts) for cuts in levels[0]]  # All levels share them.
         return [
-            self._maps([render(self.backend, cuts, own)[:, None] for cuts, own in zip(streams, planes, strict=True)])
-            for streams in levels
+            self._maps(
+                [render(self.backend, cuts, own)[:, None] for cuts, own in zip(streams, planes, strict=True)], grid
+            )
+            for streams, grid in zip(levels, grids, strict=True)
         ]
 
-    def _maps(self, pictures: list[Array], owned: np.ndarray | None = None) -> np.ndarray:
-        return np.stack([self.backend.get(energy) for energy in self._distance(pictures, owned)], 1)
+    def _maps(self, pictures: list[Array], where: Level | np.ndarray) -> np.ndarray:
+        return np.stack([self.backend.get(energy) for energy in self._distance(pictures, where)], 1)
 
 
 def choose_backend(variant: Variant, device: str, precision: str, every_tile: bool) -> Backend:

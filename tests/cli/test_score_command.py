@@ -29,7 +29,7 @@ def test_json_has_one_object_for_each_encode(source, encode):
         "notes",
         "provenance",
     } <= first.keys()
-    assert (first["distorted"], first["scale"], second["jld"]) == (str(encode), "dinov2-pyramid-v1", 0)
+    assert (first["distorted"], first["scale"], second["jld"]) == (str(encode), "dinov2-pyramid-v2", 0)
     assert "vmaf" not in first and run.stderr == ""
 
 
@@ -41,7 +41,7 @@ def test_the_gate(limit, status, source, encode):
 def test_a_bad_encode_does_not_hide_the_others(source, encode):
     run = cli("score", source, "missing.mp4", encode)
     assert run.returncode == 2 and "missing.mp4" in run.stderr
-    assert all(word in run.stdout for word in ("95% interval", "dinov2-pyramid-v1", "worst", "VMAF"))
+    assert all(word in run.stdout for word in ("95% interval", "dinov2-pyramid-v2", "worst", "VMAF"))
 
 
 def test_help_does_not_load_torch():

@@ -85,7 +85,7 @@ def test_hdr_has_its_own_scale_and_meets_only_its_like(source, tmp_path):
     pq = filtered(source, AS_PQ, tmp_path / "pq.mp4")
     hlg = filtered(source, AS_PQ.replace("smpte2084", "arib-std-b67"), tmp_path / "hlg.mp4")
     result = jldvideo.score(pq, ffmpeg(pq, "-crf 30", tmp_path / "encode.mp4"))
-    assert result.jld > 0 and result.scale == "dinov2-pyramid-pq-v1"
+    assert result.jld > 0 and result.scale == "dinov2-pyramid-pq-v2"
     for other in (source, hlg):
         with pytest.raises(JldError, match="cannot be compared"):
             jldvideo.score(pq, other)

@@ -97,7 +97,7 @@ def test_real_footage_passes_for_what_it_is(clip, tmp_path):
 def test_an_image_sequence(source, tmp_path):
     pattern = ffmpeg(source, "-start_number 1001 -sws_flags accurate_rnd+full_chroma_int", tmp_path / "f%04d.png")
     result = jldvideo.score(pattern, source)
-    assert result.frames == 80 and result.jld < 0.02 and result.scale == "dinov2-pyramid-v1"
+    assert result.frames == 80 and result.jld < 0.02 and result.scale == "dinov2-pyramid-v2"
     (tmp_path / "f1040.png").unlink()
     with pytest.raises(JldError, match="1040"):
         jldvideo.score(pattern, source)

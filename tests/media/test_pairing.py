@@ -30,7 +30,8 @@ def test_the_container_does_not_change_the_score(name, source, encode, tmp_path)
 )
 def test_slips_are_found_and_listed(steps, offset, dropped, inserted, frames, source, tmp_path):
     result = jldvideo.score(source, filtered(source, steps, tmp_path / "slip.mkv", f"-fps_mode vfr {LOSSLESS}"))
-    assert (result.jld, result.frames) == (0, frames)
+    assert (result.parts.picture, result.frames) == (0, frames)
+    assert bool(result.jld) == (dropped == [33])  # Only a gap in the timestamps holds a frame on screen.
     assert result.to_dict()["alignment"] == {"offset": offset, "dropped": dropped, "inserted": inserted}
     assert result.notes
 
@@ -74,8 +75,8 @@ def test_a_freeze_is_scored(source, tmp_path):
 )
 def test_each_frame_of_a_lower_rate_meets_its_own_source(steps, frames, source60, tmp_path):
     result = jldvideo.score(source60, filtered(source60, steps, tmp_path / "rate.mkv", f"-fps_mode vfr {LOSSLESS}"))
-    assert (result.jld, result.frames, result.alignment.dropped) == (0, frames, [])
-    assert any("lost motion is not scored" in note for note in result.notes)
+    assert (result.parts.picture, result.frames, result.alignment.dropped) == (0, frames, [])
+    assert result.parts.lost_motion > 0 and any("motion that is lost" in note for note in result.notes)
 
 
 @pytest.mark.parametrize("rate", [30, 50, 60])

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import jldvideo
-from jldvideo.compare.layout import Windower
 from jldvideo.compare.scan import Feed, scan
 from jldvideo.compare.session import Session
 from jldvideo.compare.skim import skim
+from jldvideo.compare.windows import Windower
 from jldvideo.options import Options, Sampling
 from jldvideo.pipelines.score import match_all
 from jldvideo.sampling.choice import Chooser
@@ -34,7 +34,7 @@ class Table:
             layout = session.layout
 
             def measure(pair):
-                (window,) = Windower(1, 1).add(pair)
+                (window,) = Windower(layout.variant, 1).add(pair)
                 self.guesses.append(layout.guesses(pair).astype(float))
                 for n in range(len(layout.levels)):
                     session.batcher.add(layout.tile(window, n, None), partial(maps.__setitem__, (n, window.number)))

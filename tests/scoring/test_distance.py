@@ -21,11 +21,12 @@ def test_the_papers_examples(variant, tolerance):
         assert result.jld == pytest.approx(float(row[variant]), rel=tolerance)
 
 
-def test_full_agrees_with_people_on_tid2013():
+@pytest.mark.parametrize(("variant", "least"), [("full", 0.92), ("pyramid", 0.94)])
+def test_agreement_with_people_on_tid2013(variant, least):
     folder = real("tid2013_part")
     rows = list(csv.DictReader((folder / "pairs.csv").read_text().splitlines()))
-    scores = [jldvideo.score(folder / row["reference"], folder / row["distorted"]).jld for row in rows]
-    assert -stats.spearmanr(scores, [float(row["mos"]) for row in rows]).statistic >= 0.92
+    scores = [jldvideo.score(folder / row["reference"], folder / row["distorted"], variant=variant).jld for row in rows]
+    assert -stats.spearmanr(scores, [float(row["mos"]) for row in rows]).statistic >= least
 
 
 def plain_prefilter(rgb):
@@ -54,33 +55,44 @@ def plain_tokens():
     return tokens
 
 
-def plain_energy(tokens, pictures, basis, block, tile=10_000):
+def plain_energy(tokens, pictures, basis, block, tile=None):
     rows, columns = (length // 14 for length in pictures[0].shape[:2])
-    top, left = (length % 14 // 2 for length in pictures[0].shape[:2])
-    pictures = [plain_prefilter(p)[top : top + rows * 14, left : left + columns * 14] for p in pictures]
-    energy = np.full((rows, columns), np.nan)
-    for row in range(0, rows, tile):
-        for column in range(0, columns, tile):
-            r, c = max(min(row, rows - tile), 0), max(min(column, columns - tile), 0)
-            x, y = (tokens(p[r * 14 : (r + tile) * 14, c * 14 : (c + tile) * 14], block) for p in pictures)
-            energy[row : r + tile, column : c + tile] = np.square((x - y) @ basis).sum(-1)[row - r :, column - c :]
-    return energy.mean()
+    top, left = (112 + length % 14 // 2 for length in pictures[0].shape[:2])
+    # A pyramid's level of under four patches a side is mirrored out to a whole tile, before its first patch.
+    tall, wide = (n if not tile else tile if n < 4 else min(n, tile) for n in (rows, columns))
+    pictures = [plain_prefilter(np.pad(p, ((112, 0), (112, 0), (0, 0)), "reflect")) for p in pictures]
+    total = 0
+    for row in range(0, rows, tall):
+        for column in range(0, columns, wide):
+            r, c = min(row, rows - tall), min(column, columns - wide)
+            x, y = (tokens(p[top + r * 14 :, left + c * 14 :][: tall * 14, : wide * 14], block) for p in pictures)
+            moves = (x - y) @ basis
+            owned = np.linalg.norm(moves - moves.mean((0, 1)) / 2 if tile else moves, axis=-1)[row - r :, column - c :]
+            total += owned.size * (owned.mean() ** 2 if tile else np.square(owned).mean())
+    return total / (rows * columns)
 
 
-@pytest.mark.parametrize("crf", [16, 35])
-def test_folding_and_low_precision_match_the_plain_definition(crf, plain_tokens, source, tmp_path):
-    reference = filtered(source, "trim=end_frame=3,format=yuv444p", tmp_path / "reference.mp4")
-    encode = ffmpeg(reference, f"-crf {crf}", tmp_path / "encode.mp4")
+def plain_pyramid(tokens, pair, basis):
+    """Of one frame, before masking."""
+    red, green, blue = (pair[1] - pair[0]).mean((0, 1))
+    luma = 0.2126 * red + 0.7152 * green + 0.0722 * blue
+    cb, cr = np.clip([(blue - luma) / 1.8556, (red - luma) / 1.5748], -1 / 224, 1 / 224)
+    pair = pair[0], (pair[1] - [1.5748 * cr, -0.1873 * cb - 0.4681 * cr, 1.8556 * cb]).clip(0, 1)
+    levels = {f: [p.reshape(144 // f, f, 256 // f, f, 3).mean((1, 3)) for p in pair] for f in (1, 2, 4)}
+    return 1.4**2 * sum(f * f * plain_energy(tokens, level, basis[:, :16], 1, 8) for f, level in levels.items())
+
+
+@pytest.mark.parametrize(("crf", "tint"), [(16, "lutyuv=u=val+2:v=val-2"), (35, "lutyuv=u=val-2:v=val+3")])
+def test_folding_and_low_precision_match_the_plain_definition(crf, tint, plain_tokens, source, tmp_path):
+    steps = "trim=end_frame=3,eq=contrast=0.7:saturation=0.6,format=yuv444p"  # So that no colour is clipped.
+    reference = filtered(source, steps, tmp_path / "reference.mp4")
+    encode = filtered(reference, tint, tmp_path / "encode.mp4", f"-crf {crf}")
     pairs = list(zip(*(rgb_frames(path, 256, 144) for path in (reference, encode)), strict=True))
     lens, linear = (find_lens("dinov2", variant)[0].basis for variant in ("fast", "lin"))
-
-    def level(pair, f):
-        return [p.reshape(144 // f, f, 256 // f, f, 3).mean((1, 3)) for p in pair]
-
+    luma = np.array([pair[0] for pair in pairs]) @ [0.2126, 0.7152, 0.0722] * 219
+    motion = np.abs(np.diff(luma.reshape(3, 72, 2, 128, 2).mean((2, 4)), axis=0)).mean() * (25 / 60) ** 0.75
     definitions = {
-        "pyramid": lambda pair: sum(
-            f * f * plain_energy(plain_tokens, level(pair, f), lens[:, :16], 1, 8) for f in (1, 2, 4)
-        ),
+        "pyramid": lambda pair: plain_pyramid(plain_tokens, pair, lens) * (1 + motion) ** -0.6,
         "fast": lambda pair: plain_energy(plain_tokens, pair, lens, 1),
         "lin": lambda pair: plain_energy(plain_tokens, pair, linear, 0),
     }
@@ -88,7 +100,7 @@ def test_folding_and_low_precision_match_the_plain_definition(crf, plain_tokens,
         expected = np.sqrt(np.mean([definition(pair) for pair in pairs]))
         for precision, tolerance in (("float32", 1e-3), ("bfloat16", 5e-3)):
             result = jldvideo.score(reference, encode, variant=variant, exact=True, precision=precision)
-            assert result.jld == pytest.approx(expected, rel=tolerance)
+            assert result.parts.picture == pytest.approx(expected, rel=tolerance)
             assert result.ci95 == (result.jld, result.jld)
 
 

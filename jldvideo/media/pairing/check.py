@@ -145,7 +145,7 @@ def _check_lengths(
     elif len(skipped):
         notes.append(
             f"The encode has a lower or variable frame rate ({len(distorted)} frames for {len(reference)}). Each of "
-            "its frames met the frame it was made from; the lost motion is not scored."
+            "its frames was matched to the frame it was made from, and the motion that is lost counts against it."
         )
     if repeats := int((np.diff(shown) == 0).sum()):
         notes.append(f"The encode's frame rate repeats {repeats} frames; each met the frame it was made from.")

@@ -18,7 +18,14 @@ _JITTER_S = 0.0015  # Matroska rounds times to milliseconds.
 class Pair:
     reference: Seen
     distorted: Seen
-    duration: float  # Against the encode's usual frame.
+    duration: float  # For which the encode shows its frame, against its usual one; 0 where the frame is `held`.
+    shown_for: float = 1.0  # For which both frames are on screen together, against the shorter usual frame.
+    extra_s: float = 0.0  # By which the encode's frame outlasts the reference's.
+
+    @property
+    def held(self) -> bool:
+        """The encode has no frame made from this one, and goes on showing a neighbour."""
+        return not self.duration
 
 
 @dataclass(frozen=True)
@@ -43,11 +50,15 @@ class Pairer:
         self._lean_s = LEAN * min(reference.frame_s, self._frame_s)
         self._met = array("q")
         self._longest = 0.0
+        self._on_screen: tuple[Seen, float] | None = None  # And until when, by the reference's clock.
         self._next = reader.take()
 
     def pairs(self, reference: Seen, following: Seen | None) -> Iterator[Pair]:
-        """The encode's frames that belong with this frame of the reference."""
-        until_s = following.picture.time_s if following else reference.picture.time_s + self._reference.frame_s
+        """The encode's frames that were made from this frame of the reference; or else the one that is held."""
+        time_s, usual_s = reference.picture.time_s, min(self._reference.frame_s, self._frame_s)
+        until_s = following.picture.time_s if following else time_s + self._reference.frame_s
+        lasts_s = self._reference.frame_s if self._steady else _snapped(until_s - time_s, self._reference.frame_s)
+        made = False
         while (current := self._next) is not None:
             index = current.picture.index
             if isinstance(self._rule, Pairing):
@@ -58,11 +69,20 @@ class Pairer:
             else:
                 wanted = index
             if wanted > reference.picture.index:
-                return
+                # A change of rate may take a frame from just after the time at which it shows it.
+                early = (wanted - reference.picture.index) * self._reference.frame_s < self._frame_s
+                if early and -self._frame_s < current.picture.time_s - time_s <= self._lean_s:
+                    self._on_screen = current, until_s
+                break
             self._next = self._reader.take()
             self._met.append(wanted)
             if wanted != UNMATCHED:
-                yield Pair(reference, current, self._duration(current))
+                shown_s = (duration := self._duration(current)) * self._frame_s
+                self._on_screen, made = (current, time_s + shown_s), True
+                extra_s = shown_s - lasts_s if following else 0
+                yield Pair(reference, current, duration, min(shown_s, lasts_s) / usual_s, extra_s)
+        if not made and self._on_screen and time_s + self._lean_s < self._on_screen[1]:
+            yield Pair(reference, self._on_screen[0], 0, lasts_s / usual_s)
 
     def _duration(self, current: Seen) -> float:
         if self._steady:
@@ -70,8 +90,7 @@ class Pairer:
         if self._next is None:
             # If the stated rate is far too low, a whole interval would outweigh all other frames.
             return min(1.0, self._longest) or 1.0
-        lasts_s = self._next.picture.time_s - current.picture.time_s
-        duration = 1.0 if abs(lasts_s - self._frame_s) < _JITTER_S else lasts_s / self._frame_s
+        duration = _snapped(self._next.picture.time_s - current.picture.time_s, self._frame_s) / self._frame_s
         self._longest = max(self._longest, duration)
         return duration
 
@@ -81,3 +100,7 @@ class Pairer:
             self._met.append(UNMATCHED)
             self._next = self._reader.take()
         return Paired(self._reference, self._reader.track, np.array(self._met))
+
+
+def _snapped(lasts_s: float, usual_s: float) -> float:
+    return usual_s if abs(lasts_s - usual_s) < _JITTER_S else lasts_s

@@ -70,7 +70,7 @@ class Thumbnailer:
     def __init__(self, size: tuple[int, int]) -> None:
         width, height = size
         self._luma = Shrinker((width // CELL, height // CELL))
-        self._chroma = Shrinker((width // CHROMA_CELL, height // CHROMA_CELL), rows_per_cell=2)
+        self._chroma = Shrinker((width // CHROMA_CELL, height // CHROMA_CELL), rows_per_cell=max(2, 2400 // height))
         self._step = max(1, round(math.sqrt(width * height / _SIGNATURE_CELLS) / CELL))
         self._step = min(self._step, *self._luma.size)
 

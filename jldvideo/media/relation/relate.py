@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from jldvideo.media.picture.source import Source
 from jldvideo.media.picture.view import View
+from jldvideo.media.relation.bars import Bars
 from jldvideo.media.relation.coding import by_tags, common_coding, is_a_guess
 from jldvideo.media.relation.fields import common_scan
 from jldvideo.media.relation.notes import notes_on
@@ -27,6 +28,7 @@ class Match:
     notes: tuple[str, ...]
     revisions: int = 0  # How often the pictures have overturned an earlier match.
     confirmed: bool = False
+    bars: Bars | None = None  # Where a pass has found others than a few frames suggest.
 
     @property
     def views(self) -> Views:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from jldvideo.errors import JldError
+from jldvideo.media.relation.bars import Bars
 from jldvideo.media.relation.coding import common_coding
 from jldvideo.media.relation.place import area, shape
 from jldvideo.media.relation.place.opening import opening_witnesses
@@ -53,5 +54,14 @@ def _revise(match: Match, views: Views, witnesses: Sequence[Witness], matching: 
             f"{match.names[1]}: no one crop, scale and colour coding relates it to {match.names[0]} throughout. "
             "Check the files; --align none compares them as they are"
         )
-    better = Misrelated(replace(match_of(views, witnesses[0], matching), revisions=match.revisions + 1))
+    _read_again(replace(match_of(views, witnesses[0], matching), revisions=match.revisions + 1))
+
+
+def revise_bars(match: Match, bars: Bars) -> None:
+    """For a pass that saw other bars than it assumed."""
+    _read_again(replace(match, bars=bars, revisions=match.revisions + 1))
+
+
+def _read_again(match: Match) -> None:
+    better = Misrelated(match)
     raise better if match.rereadable else JldError(f"{better}, but a pipe was too long to keep. Score it from a file")

@@ -1,5 +1,6 @@
 """Scoring a long title in parts, which together give what one pass would."""
 
+import math
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from jldvideo.compare.comparison import Comparison
 from jldvideo.compare.layout import SPLIT_FRAMES
 from jldvideo.compare.session import Session
+from jldvideo.compare.vmaf import PAIRS
 from jldvideo.lenses.lens import Lens
 from jldvideo.media.pairing.stretches import TO_THE_END, NeedsWholePass, Stretch, check_seekable
 from jldvideo.media.relation.relate import Match
@@ -18,6 +20,7 @@ from jldvideo.progress import OnProgress
 from jldvideo.results import Result
 from jldvideo.sampling.plan import Plan
 from jldvideo.sampling.tally import Tally
+from jldvideo.scoring.temporal import CUT_REACH, REACH_S
 
 PART_FRAMES = SPLIT_FRAMES // 2  # A multiple of the frames in a window, and of the windows that share a suspect.
 
@@ -57,11 +60,20 @@ def score_part(
             with closing(Session(next(iter(matches.values())), options, on_progress, lens)) as session:
                 begun = [session.begin(match) for match in matches.values()]
                 begun = [replace(each, plan=plan or each.plan) for each in begun]
-                for number, passed in zip(matches, session.run_pass(begun, "Scoring", [stretch]), strict=True):
+                # Motion and flicker, and VMAF's motion, look at a frame's neighbours.
+                reach = math.ceil(REACH_S * begun[0].match.reference.rate) + CUT_REACH + 2
+                read = max(stretch[0] - reach, 0), min(stretch[1] + reach, TO_THE_END)
+                for number, passed in zip(
+                    matches, session.run_pass(begun, "Scoring", [read], range(*stretch)), strict=True
+                ):
                     # What only the pictures tell of the match is noted by a whole pass.
                     if isinstance(passed, Comparison) and passed.tally and passed.match.notes == matches[number].notes:
-                        parts[number] = Part(passed.tally, passed.baselines)
+                        parts[number] = Part(passed.tally, _within(stretch, passed.baselines))
     return parts
+
+
+def _within(stretch: Stretch, baselines: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: values[slice(*baselines[PAIRS][:, 1].searchsorted(stretch))] for name, values in baselines.items()}
 
 
 def _splits(match: Match) -> bool:

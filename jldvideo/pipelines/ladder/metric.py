@@ -49,10 +49,7 @@ class Metric:
     def of(self, result: Result) -> float:
         if self.percentile is None:
             return result.jld if self.name == "jld" else next(iter(result.vmaf.values()))
-        timeline = result.timeline
-        assert timeline
-        _, second, counts = np.unique(timeline.times_s // 1, return_inverse=True, return_counts=True)
+        assert result.timeline
         if self.name == "jld":
-            return float(np.percentile(np.sqrt(np.bincount(second, timeline.jld**2) / counts), self.percentile))
-        means = np.bincount(second, timeline.metrics[next(iter(result.vmaf))]) / counts
-        return float(np.percentile(means, 100 - self.percentile))
+            return float(np.percentile(result.timeline.over(1), self.percentile))
+        return float(np.percentile(result.timeline.over(1, next(iter(result.vmaf))), 100 - self.percentile))

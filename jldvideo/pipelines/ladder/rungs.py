@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from jldvideo.analysis.curves import Point, even_steps, frontier, guessed, hull, nearest
 from jldvideo.errors import JldError
+from jldvideo.guide import JLD_AT_VMAF
 from jldvideo.media.write.codecs import Codec
 from jldvideo.options import Options
 from jldvideo.pipelines.ladder.metric import Metric
@@ -15,8 +16,8 @@ from jldvideo.pipelines.ladder.trials import Candidate, Trial, Trials
 # Apple's example H.264 ladder: lines, and kb/s.
 _APPLE = {234: [145], 360: [365], 432: [730, 1100], 540: [2000], 720: [3000, 4500], 1080: [6000, 7800]}
 _LINES = (2160, 1440, 1080, 720, 540, 432, 360, 234)
-# The top, the floor and the step between rungs; each JLD goes with the VMAF beside it in docs/scoring.md.
-_DEFAULTS = {"jld": (0.035, 0.15, 0.023), "vmaf": (95, 60, 7)}
+# The top, the floor and the step between rungs.
+_DEFAULTS = {"jld": (JLD_AT_VMAF[95], JLD_AT_VMAF[60], (JLD_AT_VMAF[60] - JLD_AT_VMAF[95]) / 5), "vmaf": (95, 60, 7)}
 _ROUNDS = 2
 _CLOSE_ENOUGH = 0.25  # Of a step.
 _WASTE = 1.03  # A probe this near the guessed hull will do.

@@ -10,6 +10,7 @@ from typing import Any
 from jldvideo.analysis.curves import Point, guessed
 from jldvideo.errors import JldError
 from jldvideo.files import replacing, scratch_folder
+from jldvideo.guide import JLD_AT_VMAF
 from jldvideo.media.write.codecs import Codec, CodecOptions, Encoding
 from jldvideo.media.write.package import write_file
 from jldvideo.pipelines.inputs import guard_over, options_among
@@ -20,7 +21,7 @@ from jldvideo.progress import OnProgress, ignore
 from jldvideo.store import open_cache
 
 SCHEMA = 1
-_USUAL_DISTORTION = {"jld": 0.042, "vmaf": 13}  # At a codec's first opening CRF.
+_USUAL_DISTORTION = {"jld": (JLD_AT_VMAF[95] + JLD_AT_VMAF[90]) / 2, "vmaf": 13}  # At a codec's first opening CRF.
 
 
 def search(
