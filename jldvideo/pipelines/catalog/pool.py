@@ -55,7 +55,7 @@ class Pool:
         except MachineError:
             raise
         except Exception as error:
-            raise _failure(f"{type(error).__name__}: {redacted(str(error))}") from error
+            raise _failure(f"{type(error).__name__}: {redacted(' '.join(str(error).split())).rstrip('.')}") from error
 
     def close(self) -> None:
         if self._flying and self._client.status == "running":
