@@ -13,11 +13,12 @@ from jldvideo.media.relation.fields import common_scan
 from jldvideo.media.relation.notes import notes_on
 from jldvideo.media.relation.place import area, shape
 from jldvideo.media.relation.place.opening import opening_witnesses
+from jldvideo.media.relation.place.register import Overlay
 from jldvideo.media.relation.siting import common_siting
 from jldvideo.media.relation.witnesses import Views, Witness, is_blank, seen_by
 from jldvideo.options import Matching, check_size, parse_display
 
-_MOST_UNEXPLAINED = 0.15  # Of the shape. Frames that are stretched further could not be paired.
+_APART_S = 3  # Files whose lengths differ by more may have no frames in common near their starts.
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Match:
     size: tuple[int, int]  # At which both are shown.
     notes: tuple[str, ...]
     revisions: int = 0  # How often the pictures have overturned an earlier match.
+    guessed: bool = False  # Nothing explains the shapes so far, so paired frames must prove the match.
     confirmed: bool = False
     bars: Bars | None = None  # Where a pass has found others than a few frames suggest.
 
@@ -63,20 +65,27 @@ def relate(reference: Source, distorted: Source, matching: Matching = Matching()
     else:
         look = doubt = not witnesses or area.in_doubt(views, witnesses)
     if look:
-        views, witnesses = _by_opening(views)
+        witnesses, frames = opening_witnesses(views)
+        if witnesses:
+            views = area.common_area(views, witnesses).views
+        elif not shape.is_rounding(views):
+            return _guess(views, frames, first, matching)
     if checked and witnesses and (look or not doubt) and is_a_guess(views):
         views = common_coding(views, witnesses)[0]
     return match_of(views, first, matching)
 
 
-def _by_opening(views: Views) -> tuple[Views, list[Witness]]:
-    witnesses, frames = opening_witnesses(views)
-    if witnesses:
-        return area.common_area(views, witnesses).views, witnesses
-    guess = area.inside_bars(views, frames) if frames and not shape.is_rounding(views) else views
-    if shape.stretch(guess) > _MOST_UNEXPLAINED and all(view.source.info.states_aspect for view in views):
+def _guess(views: Views, frames: Overlay | None, first: Witness, matching: Matching) -> Match:
+    """For files of different shapes, whose openings are too unlike to show why."""
+    bare = area.inside_bars(views, frames) if frames else views
+    if shape.stretch(bare) < 0.02 or views[0].size == views[1].size:
+        return match_of(bare, first, matching)
+    lengths_s = [view.source.info.duration_s for view in views]
+    apart = not (frames and lengths_s[0] and lengths_s[1]) or abs((lengths_s[0] or 0) - (lengths_s[1] or 0)) > _APART_S
+    if not apart or matching.align == "none":
         raise shape.different_shapes(views)
-    return guess, []
+    guess = area.centre_cut(views) if views[1].source.info.states_aspect else views
+    return replace(match_of(guess, first, matching), guessed=True)
 
 
 def match_of(views: Views, witness: Witness, matching: Matching) -> Match:

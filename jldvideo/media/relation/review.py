@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from jldvideo.errors import JldError
+from jldvideo.media.picture.view import View
 from jldvideo.media.relation.bars import Bars
 from jldvideo.media.relation.coding import common_coding
 from jldvideo.media.relation.place import area, shape
@@ -25,12 +26,14 @@ class Misrelated(JldError):
 
 def review(match: Match, witnesses: Sequence[Witness], matching: Matching) -> Match:
     """The match, with notes on what is damage and no relation. Raises `Misrelated` if another fits much better."""
-    if matching.align == "none" or match.confirmed or not witnesses:
+    if matching.align == "none" or match.confirmed:
         return match
-    doubt = area.in_doubt(match.views, witnesses)
+    doubt = witnesses and area.in_doubt(match.views, witnesses)
     views, shift, sure = area.common_area(match.views, witnesses) if doubt else area.Finding(match.views)
-    if not sure and any(view.pixel_aspect for view in views) and views[0].size != views[1].size:
-        raise shape.different_shapes((replace(views[0], pixel_aspect=None), replace(views[1], pixel_aspect=None)))
+    if match.guessed and not (witnesses and sure):
+        raise shape.different_shapes((View.of(views[0].source), View.of(views[1].source)))
+    if not witnesses:
+        return match
     area.check_shown(views, witnesses)
     views, cast = common_coding(views, witnesses)
     _revise(match, views, witnesses, matching)

@@ -38,22 +38,22 @@ class Finding(NamedTuple):
 
 def in_doubt(views: Views, witnesses: Sequence[Witness]) -> bool:
     """A quick look at whether the common area could lie elsewhere. For an ordinary pair this is all that is done."""
-    size = shrunk(min(view.size for view in views), _GLANCE)
+    size = shrunk(min(view.size for view in views), max(_GLANCE, max(views[0].size) // 8))
     if min(size) < 8:
         return False
     sides = list(zip(*seen_by(views, witnesses), strict=True))
     theirs, ours = (Lumas.of(pictures, size).values for pictures in sides)
     found = fit(theirs, ours)
     pixels = np.abs(found.move).max(1) * views[0].size[::-1]
-    return found.misfit > 0.1 or (found.gain > 0.05 and pixels.max() > 0.2) or _edge_differs(theirs, ours)
+    return found.misfit > 0.1 or (found.gain > 0.02 and pixels.max() > 0.2) or _edge_differs(theirs, ours)
 
 
 def _edge_differs(theirs: np.ndarray, ours: np.ndarray) -> bool:
     """As it would under a bar, even one that is thinner than these copies' lines."""
     error = ours - theirs
-    error -= error.mean((1, 2), keepdims=True)
     for lines in (error.mean((0, 1)), error.mean((0, 2))):
-        if np.abs(lines[[0, -1]]).max() > 2 * CODE + 4 * np.median(np.abs(lines)):
+        strays = np.abs(lines - np.median(lines))
+        if strays[[0, -1]].max() > 1.5 * CODE + 4 * np.median(strays):
             return True
     return False
 
@@ -70,7 +70,7 @@ def common_area(views: Views, witnesses: Sequence[Witness]) -> Finding:
     lengths = np.array([view.size[::-1] for view in whole]).T
     slack = _SLACK * fits[0].slack * np.diff(overlay.window(place)).ravel()
     if _is_displaced(overlay, place, slack, lengths):
-        if (note := _displacement_note(place, lengths[:, :1])) and _is_better(overlay, place, WHOLE, _CLEARLY):
+        if (note := _displacement_note(place, lengths[:, :1])) and _is_steadily_better(overlay, place):
             return Finding(whole, [note])
         place = WHOLE
     shown = without_bars(overlay, place, lengths[:, 0])
@@ -86,8 +86,8 @@ def _chosen(overlay: Overlay, found: Views, standing: Views, whole: Views) -> Fi
     place = place_of(found)
     if is_rounding(whole) and not np.allclose(place, WHOLE):
         # Two files of almost one size are more often cropped than scaled.
-        enough = _A_LITTLE if found[0].size == found[1].size and whole[0].size != whole[1].size else _CLEARLY
-        if not _is_better(overlay, place, WHOLE, enough):
+        unscaled = found[0].size == found[1].size and whole[0].size != whole[1].size
+        if not (_is_better(overlay, place, WHOLE, _A_LITTLE) if unscaled else _is_steadily_better(overlay, place)):
             partly = np.count_nonzero(_ratios(overlay, place, WHOLE)[0] < _FAR) > 1
             note = "In a part of the title the encode's picture is shifted or rescaled. That counts as damage."
             return Finding(standing if np.allclose(place_of(standing), WHOLE) else whole, [note] if partly else [])
@@ -115,6 +115,14 @@ def _is_better(overlay: Overlay, place: Area, rival: Area, enough: float) -> boo
     """By `enough` on most frames, and worse on none of those that the rival fits best."""
     ratios, misfits = _ratios(overlay, place, rival)
     return bool(np.median(ratios) < enough and ratios[misfits <= np.median(misfits)].max() < 1)
+
+
+def _is_steadily_better(overlay: Overlay, place: Area) -> bool:
+    """Than the whole. A starved encode that lags behind a slow pan or zoom is displaced too, but not alike throughout."""
+    if _is_better(overlay, place, WHOLE, _FAR):
+        return True
+    halfway = _ratios(overlay, place, (place + WHOLE) / 2)[0]
+    return _is_better(overlay, place, WHOLE, _CLEARLY) and bool(halfway.max() < 1)
 
 
 def _is_displaced(overlay: Overlay, place: Area, slack: np.ndarray, lengths: np.ndarray) -> bool:
@@ -181,12 +189,19 @@ def _cropped(view: View, rows: Sequence[int], columns: Sequence[int]) -> View:
 
 
 def inside_bars(views: Views, overlay: Overlay) -> Views:
-    """A guess, for files that have no frames in common near their starts."""
+    """A guess, for files that have no frames in common near their starts: one has bars."""
     first, second = (
         _cropped(view, *np.round(lumas.lit * np.array(view.size[::-1])[:, None] / 2) * 2)
         for view, lumas in zip(views, (overlay.theirs, overlay.ours), strict=True)
     )
     return min([views, (first, views[1]), (views[0], second)], key=stretch)
+
+
+def centre_cut(views: Views) -> Views:
+    """The last guess: the encode is the middle of the reference."""
+    (width, height), shown = views[0].size, np.divide(views[1].shown_size, views[0].shown_size)
+    lost = np.round((1 - shown / shown.max()) * [width, height] / 4) * 2
+    return _cropped(views[0], (lost[1], height - lost[1]), (lost[0], width - lost[0])), views[1]
 
 
 def _chroma_steps(view: View) -> list[int]:

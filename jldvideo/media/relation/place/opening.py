@@ -13,8 +13,10 @@ from jldvideo.media.picture.thumbnail import Shrinker
 from jldvideo.media.picture.view import Picture, View
 from jldvideo.media.relation.place.area import ALIKE, best_place, guesses
 from jldvideo.media.relation.place.register import CODE, Area, Lumas, Overlay, shrunk, within
+from jldvideo.media.relation.place.shape import same_shape
 from jldvideo.media.relation.witnesses import Views, Witness, is_blank
 
+Pair = tuple[int, int]  # A frame of each opening.
 _SIDE = 128
 _LOOKS_S = (0.5, 7)  # Files that start together need only the short look.
 _LONGEST_BLANK_S, _MOST_FRAMES = 60, 450
@@ -62,14 +64,12 @@ def opening_witnesses(views: Views) -> tuple[list[Witness], Overlay | None]:
         settled = misfit < _LIKELY and not search.at_a_corner(pair)
         if settled and search.refined(in_step, place)[1] < 1.2 * misfit:
             break
-    if misfit > ALIKE:
+    # Files of one shape seldom differ in place, and a later moment of a slow zoom must not pass for a crop.
+    if misfit > (_CONVINCING if search.at_a_corner(pair) else _LIKELY / 2 if same_shape(views) else ALIKE):
         return [], search.all
     pairs = search.others(pair, place, misfit)
     sides = (side.pictures([each[number] for each in pairs]) for number, side in enumerate((theirs, ours)))
     return list(zip(*sides, strict=True)), search.all
-
-
-Pair = tuple[int, int]
 
 
 class _Search:
@@ -85,7 +85,7 @@ class _Search:
 
     def at_a_corner(self, pair: Pair) -> bool:
         """The last frame of one and the first of the other: a better pair may lie further on."""
-        return max(self._counts) > 1 and pair in ((self._counts[0] - 1, 0), (0, self._counts[1] - 1))
+        return min(self._counts) > 1 and pair in ((self._counts[0] - 1, 0), (0, self._counts[1] - 1))
 
     def _starts(self) -> Iterator[Area]:
         yield from guesses(self._views, self.all)
