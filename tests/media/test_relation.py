@@ -134,6 +134,12 @@ def test_plain_encodes_are_left_as_they_are(clip, tmp_path):
         assert crops(match) == (None, None) and len(set(codings(match))) == 1 and not match.revisions
 
 
+@pytest.mark.parametrize(("bar", "steps"), [(2, "gblur=sigma=3"), (12, "lutyuv=y=val*0.7+40")])
+def test_a_border_that_both_have_is_no_bar_in_one(bar, steps, source, tmp_path):
+    framed = filtered(source, f"drawbox=0:0:iw:ih:black:{bar}", tmp_path / "framed.mp4")
+    assert crops(related(framed, filtered(framed, steps, tmp_path / "encode.mp4"))) == (None, None)
+
+
 def test_a_missing_pixel_aspect_is_the_other_files(source, tmp_path):
     wide = filtered(source, "scale=192:144,setsar=4/3", tmp_path / "wide.mp4")
     bare = filtered(wide, "setsar=0", tmp_path / "bare.mp4")

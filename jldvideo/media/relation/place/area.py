@@ -118,7 +118,7 @@ def _is_better(overlay: Overlay, place: Area, rival: Area, enough: float) -> boo
 
 
 def _is_steadily_better(overlay: Overlay, place: Area) -> bool:
-    """Than the whole. A starved encode that lags behind a slow pan or zoom is displaced too, but not alike throughout."""
+    """Than the whole. A starved encode that lags behind a slow zoom is displaced too, but not alike throughout."""
     if _is_better(overlay, place, WHOLE, _FAR):
         return True
     halfway = _ratios(overlay, place, (place + WHOLE) / 2)[0]

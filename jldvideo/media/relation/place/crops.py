@@ -8,6 +8,8 @@ from jldvideo.media.relation.place.register import CODE, WHOLE, Area, Overlay, o
 
 _MOST_TRIMMED = 0.06  # Of a side, to reach a line where both files have an edge between pixels.
 _MOST_PADDING = 16  # Pixels.
+# Of a bar in the reference, which blur would fill if it were thinner; and of one in the encode.
+_THINNEST = np.array([[5.5], [1.5]])
 
 
 class Axis(NamedTuple):
@@ -77,6 +79,7 @@ def without_bars(overlay: Overlay, place: Area, lengths: np.ndarray) -> Area:
                 if depth := _bar_depth(lines[::inward], other[::inward]):
                     edge = span[end] + inward * depth * (span[1] - span[0]) / len(lines)
                     depths[side, end] = abs(edge - common[axis, end])
+        depths *= depths * lengths[axis] >= _THINNEST
         for own, pair in zip((overlay.theirs, overlay.ours), depths, strict=True):
             in_place = np.abs(place[axis] - WHOLE[axis]).max() * lengths[axis] < 1
             if in_place and pair.max() * lengths[axis] > _MOST_PADDING + 1:
@@ -99,4 +102,8 @@ def _bar_depth(own: np.ndarray, other: np.ndarray) -> int:
     abrupt = depth < len(ours) and ours[beyond].mean() > 2.5 * ours[hidden].mean()
     least = (2 if abs(level) < CODE else 6) * CODE
     covers = theirs[hidden].mean() > max(least, 0.6 * theirs[beyond].mean()) if abrupt else False
-    return depth if covers and votes[depth - 1] > 0 and ours[:depth].mean() < 0.3 * theirs[:depth].mean() else 0
+    across = [max(depth - 2, 0), min(depth + 1, len(own) - 1)]
+    alone = np.abs(np.diff(other[across], axis=0)).mean() < 0.6 * np.abs(np.diff(own[across], axis=0)).mean()
+    return (
+        depth if covers and alone and votes[depth - 1] > 0 and ours[:depth].mean() < 0.3 * theirs[:depth].mean() else 0
+    )
