@@ -76,6 +76,7 @@ class Overrides:
     gamut: str | None = None
     scan: str | None = None
     rotation: str | None = None
+    stream: str | None = None
     values: str | None = None  # These two are for frames in memory.
     axes: str | None = None
 
@@ -87,6 +88,8 @@ class Overrides:
                 parse_ratio(key, value)
             if key == "size":
                 parse_size(value)
+            if key == "stream" and not re.fullmatch("[0-9]{1,4}", value):
+                raise JldError(f"stream={value} is not the number of a stream, such as 0")
             if key == "values":
                 parse_values(value)
 

@@ -19,7 +19,9 @@ def score(
     reference: Annotated[
         str, Argument(metavar="REFERENCE", help="The source: a video, picture, sequence (%04d.png) or - for a pipe.")
     ],
-    distorted: Annotated[list[str], Argument(metavar="ENCODE", help="One or more encodes of it.")],
+    distorted: Annotated[
+        list[str], Argument(metavar="ENCODE", help="One or more encodes of it, or playlists of them.")
+    ],
     as_json: flags.Json = False,
     fail_above: flags.FailAbove = None,
     vmaf: flags.Vmaf = False,
@@ -63,6 +65,7 @@ def score(
     Compare codecs, with three or more encodes of each:
       jldvideo score source.mp4 x264_*.mp4 av1_*.mp4 --vmaf --report r.html
     """
+    from jldvideo.media.read.renditions import each_rendition
     from jldvideo.pipelines.outputs import Outputs
     from jldvideo.pipelines.score import score_each
 
@@ -73,6 +76,7 @@ def score(
         align=align, overlap=overlap, ref_as=ref_as, dist_as=dist_as, size=size, pix_fmt=pix_fmt, rate=rate,
         film_grain=film_grain, nvdec=nvdec, vmaf=vmaf, vmaf_models=tuple(vmaf_models or ()), threads=threads,
     )  # fmt: skip
+    distorted = each_rendition(distorted)
     with progress_bar() as draw:
         outputs = Outputs(reference, distorted, report, log, heat_map, draw, options.model)
         results = score_each(reference, distorted, options, draw, outputs=outputs)

@@ -113,12 +113,13 @@ def heat_at(
 
 def _seen_at(view: View, times_s: np.ndarray, size: tuple[int, int]) -> Iterator[Seen]:
     thumbnailer = Thumbnailer(size)
+    slack_s = 0.6 / view.rate if view.pulldown else 1e-4  # In a still scene, any phase of the cadence fits.
     with closing(view.pictures(max(times_s[0] - _CONTEXT_S, 0))) as pictures:
         picture = next(pictures, None)
         for time_s in times_s:
-            while picture is not None and picture.time_s < time_s - 1e-4:
+            while picture is not None and picture.time_s < time_s - slack_s:
                 picture = next(pictures, None)
-            if picture is None or picture.time_s > time_s + 1e-4:
+            if picture is None or picture.time_s > time_s + slack_s:
                 raise JldError(f"{view.source.name}: its frame at {time_s:.2f} s cannot be found again")
             yield Seen(picture, thumbnailer(picture))
 

@@ -88,6 +88,7 @@ def _reading(view: View) -> dict[str, Any]:
         "crop": view.crop and list(view.crop),
         "pixel_aspect": str(view.pixel_aspect or info.pixel_aspect),
         "deinterlace": view.deinterlace,
+        "pulldown": view.pulldown,
         "chroma_shift": view.chroma_shift,
         "overrides": view.source.overrides.given(),
     }

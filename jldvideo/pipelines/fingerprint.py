@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from jldvideo.errors import JldError
-from jldvideo.media.read.members import files_of
+from jldvideo.media.read.members import files_of, split_choice
 from jldvideo.media.read.remote import BLOCK_BYTES, Remote
 from jldvideo.progress import OnProgress, Progress, ignore
 from jldvideo.store import key_of
@@ -44,7 +44,8 @@ def fingerprint(
             if name != "-":
                 Path(name.removeprefix("file://")).stat()
             raise JldError(f"{name}: is a folder, a pipe or a device, and not a file")
-        status = _status(files)
+        choice = list(filter(None, split_choice(name.removeprefix("file://"))[1:]))  # One rendition of a playlist.
+        status = key_of(_status(files), choice) if choice else _status(files)
         if skim:
             return Fingerprint(name, status, status)
         if known and known.status == status != known.digest:
@@ -52,7 +53,8 @@ def fingerprint(
         digests = [file_digest(path, on_progress) for path in files]
     except OSError as error:
         raise JldError(f"{error.filename or name}: {error.strerror}") from error
-    return Fingerprint(name, status, key_of(digests, [path.name for path in files[1:]]) if files[1:] else digests[0])
+    names = [*(path.name for path in files[1:]), *choice]
+    return Fingerprint(name, status, key_of(digests, names) if names else digests[0])
 
 
 def file_digest(path: Path, on_progress: OnProgress = ignore) -> str:

@@ -12,6 +12,7 @@ from jldvideo.errors import JldError, MachineError
 from jldvideo.lenses.lens import Lens
 from jldvideo.media.pairing.check import check_indexes
 from jldvideo.media.read.open import open_source
+from jldvideo.media.read.renditions import each_rendition
 from jldvideo.media.relation.relate import Match, relate
 from jldvideo.media.relation.review import Misrelated
 from jldvideo.options import Options
@@ -93,10 +94,25 @@ def score_renditions(
     on_progress: OnProgress = ignore,
     **options: Any,
 ) -> list[Result]:
-    """Score several encodes of one reference, which is decoded once. Options are those of `score`."""
+    """Score several encodes of one reference, which is decoded once. Options are those of `score`.
+
+    An HLS master playlist or a DASH manifest gives a result for each of its video renditions.
+    """
     if isinstance(renditions, str | os.PathLike):
         raise JldError(f"{renditions}: renditions must be a list; for one encode, call jldvideo.score")
-    encodes, chosen = list(renditions), Options.of(**options)
+    return _scored(reference, each_rendition(renditions), report, log, heat_map, on_progress, **options)
+
+
+def _scored(
+    reference: Any,
+    encodes: Sequence[Any],
+    report: PathLike | None = None,
+    log: PathLike | None = None,
+    heat_map: PathLike | None = None,
+    on_progress: OnProgress = ignore,
+    **options: Any,
+) -> list[Result]:
+    chosen = Options.of(**options)
     outputs = Outputs(reference, encodes, report, log, heat_map, on_progress, chosen.model)
     outcomes = score_each(reference, encodes, chosen, on_progress, outputs=outputs)
     results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
@@ -113,4 +129,4 @@ def score(reference: Any, distorted: Any, **options: Any) -> Result:
     keywords: `exact=True`, `tolerance=0.01`, `vmaf=True`, `report="report.html"` and so on. Raises `JldError` for
     input that cannot be scored faithfully.
     """
-    return score_renditions(reference, [distorted], **options)[0]
+    return _scored(reference, [distorted], **options)[0]

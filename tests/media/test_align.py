@@ -1,6 +1,7 @@
 """Pairing on real footage under lossy coding, where the truth is known from how each encode was made."""
 
 from contextlib import closing
+from functools import lru_cache
 
 import numpy as np
 import pytest
@@ -8,22 +9,27 @@ import pytest
 from jldvideo.media.pairing.check import check_pairing
 from jldvideo.media.pairing.pairs import Paired
 from jldvideo.media.pairing.reader import Reader
+from jldvideo.media.picture.view import View
 from jldvideo.media.read.open import open_source
-from jldvideo.media.relation.relate import relate
+from jldvideo.media.relation.relate import Match
 from jldvideo.options import Matching
 from tests.support import CLIPS, RETIME, ffmpeg, filtered, real
 
 X264 = "-c:v libx264 -preset veryfast"
 
 
+@lru_cache(maxsize=8)
+def track_of(path):
+    view = View.of(open_source(path))
+    with closing(Reader(view.pictures, (640, 360), view.rate)) as reader:
+        while reader.take():
+            pass
+    return reader.track
+
+
 def pair_up(reference, distorted):
-    match = relate(*(open_source(path) for path in (reference, distorted)))
-    tracks = []
-    for view in (match.reference, match.distorted):
-        with closing(Reader(view.pictures, match.size, view.rate)) as reader:
-            while reader.take():
-                pass
-        tracks.append(reader.track)
+    match = Match(*(View.of(open_source(path)) for path in (reference, distorted)), (640, 360), ())
+    tracks = track_of(reference), track_of(distorted)
     pairing, alignment, _ = check_pairing(match, Paired(*tracks, met=None), Matching(overlap=True))
     return pairing, alignment, tracks[0]
 
@@ -51,7 +57,7 @@ def test_random_slips_are_recovered(seed, small, tmp_path):
     random = np.random.default_rng(seed)
     name = CLIPS[seed % len(CLIPS)]
     source = small(name)
-    count = len(pair_up(source, source)[2])
+    count = len(track_of(source))
     offset = int(random.integers(-count // 5, count // 5))
     first = max(offset, 0)
     drop, repeat = random.permutation([first + (count - first) * part // 3 + random.integers(-4, 5) for part in (1, 2)])
@@ -105,9 +111,3 @@ def test_a_logo_does_not_hide_an_offset(small, tmp_path):
     source = small("blocks_720p.mp4")
     steps = f"trim=start_frame=1,{RETIME},drawbox=20:20:120:60:white:fill"
     assert pair_up(source, filtered(source, steps, tmp_path / "logo.mp4", f"{X264} -crf 23"))[1].offset == 1
-
-
-def test_slips_may_add_up_past_the_reach_of_one_search(long_source, tmp_path):
-    steps = f"select='not(between(n,400,509)+between(n,1000,1109))',{RETIME}"
-    _, alignment, _ = pair_up(long_source, filtered(long_source, steps, tmp_path / "cuts.mp4", f"{X264} -crf 23"))
-    assert alignment.dropped == [*range(400, 510), *range(1000, 1110)]

@@ -140,3 +140,12 @@ def test_a_much_shorter_encode_is_refused_before_it_is_read(long_source, tmp_pat
     with pytest.raises(JldError, match=r"trailer\.mp4: has 50 frames .* has 1500 .*--overlap"):
         jldvideo.score(long_source, trailer, on_progress=events.append)
     assert events == [] and jldvideo.score(long_source, trailer, overlap=True, tolerance=0.2).frames == 50
+
+
+@pytest.mark.parametrize(("codec", "rate"), [("-crf 10", ""), ("-crf 10 -bf 0", "-r 30 -fps_mode cfr")])
+def test_a_screen_capture_that_opens_with_a_pause(codec, rate, source, tmp_path):
+    times = "settb=1/90000,setpts='(N/30+1.4*gt(N,0)+0.7*gt(N,30)+0.008*sin(7*N))/TB'"
+    kept = "-fps_mode passthrough -enc_time_base 1/90000 -video_track_timescale 90000"
+    capture = filtered(source, times, tmp_path / "capture.mp4", f"{kept} {codec}")
+    result = jldvideo.score(capture, ffmpeg(capture, f"{rate} {LOSSLESS}", tmp_path / "transcode.mp4"))
+    assert result.parts.picture == 0 and result.alignment.inserted == []

@@ -5,15 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from jldvideo.media.pairing.matching import CHUNK, SLIP_PRICE, Run, TimeMap, cell_weights, cheapest_path, costs
-from jldvideo.media.pairing.track import Track
+from jldvideo.media.pairing.fit import CHUNK, CLEARLY, DOUBT, MARGIN, UNRELATED, Fit, chunks, costs, fit_of
+from jldvideo.media.pairing.matching import EDGE_PRICE, SLIP_PRICE, Run, cheapest_path
+from jldvideo.media.pairing.proof import proven
+from jldvideo.media.pairing.search import Index
+from jldvideo.media.pairing.timemap import TimeMap
+from jldvideo.media.pairing.track import JITTER_S, Track
 
 UNMATCHED = -1
-_FOLLOWS = 0.3  # An encode follows the reference if it has at least this share of its motion.
-_WITNESSES = 3  # Frames that must speak for a slip; black ones cannot.
-_SHARP = 0.5  # A faithful copy gains all of the distance between two frames; a blend of both gains none.
-_CLEARLY = np.log(2)
-_BOUNDARY_FRAMES = 4 * CHUNK
 
 
 @dataclass(frozen=True)
@@ -38,121 +37,141 @@ def by_index(reference: Track, distorted: Track) -> Pairing:
     return Pairing(np.where(frames < len(reference), frames, UNMATCHED), [], [], by_time=False)
 
 
-def align(reference: Track, distorted: Track, trust_times: bool) -> Pairing:
-    """`trust_times` says which of timestamps and order stands when the pictures favour neither."""
-    time_map, timed = TimeMap.by_index(reference, distorted), TimeMap.by_time(reference, distorted)
-    runs, price = cheapest_path(reference, distorted, time_map)
-    if not _in_step(timed):
-        timed_runs, timed_price = cheapest_path(reference, distorted, timed)
-        favour_order = not trust_times or len(reference) == len(distorted)
-        if timed_price < price + (-SLIP_PRICE if favour_order else SLIP_PRICE):
-            time_map, runs = timed, timed_runs
-    runs = _proven(reference, distorted, time_map, runs) or [Run(0, len(distorted), 0)]
-    shifts = np.full(len(distorted), runs[0].shift)
-    dropped: list[int] = []
-    inserted: list[int] = []
-    earliest = 0
+def align(
+    reference: Track, distorted: Track, trust_times: bool, reference_s: float | None = None
+) -> tuple[Pairing, Fit]:
+    """The pairing, and how well it fits.
+
+    `trust_times` says which of timestamps and order stands when the pictures favour neither. `reference_s` is the
+    length in the reference's header.
+    """
+    frames = np.arange(len(distorted))
+    if len(reference) == len(distorted):
+        fit = fit_of(reference, distorted, frames, frames)
+        if not fit.doubted.any() and fit.best_case_for_a_slip < 2 * EDGE_PRICE:
+            return by_index(reference, distorted), fit
+    time_map, runs = _best_map(reference, distorted, trust_times, reference_s)
+    runs = proven(reference, distorted, time_map, runs) or [Run(0, len(distorted), 0)]
+    shifts, inserted, edits = _joined(reference, distorted, time_map, runs)
+    shown = time_map.shown(frames, shifts)
+    matched = np.flatnonzero((shown >= 0) & (shown < len(reference)) & ~inserted)
+    if not len(matched):
+        return by_index(reference, distorted), fit_of(reference, distorted, frames[:1], frames[:1])
+    # One pass reads both files forwards only.
+    shown = _settled(reference, distorted, time_map, matched, shifts[matched], np.maximum.accumulate(shown[matched]))
+    reference_of = np.full(len(distorted), UNMATCHED)
+    reference_of[matched] = shown
+    dropped = _dropped(time_map, matched, shown, edits)
+    pairing = Pairing(reference_of, dropped, np.flatnonzero(inserted).tolist(), by_time=bool(time_map.play))
+    return pairing, fit_of(reference, distorted, matched, shown)
+
+
+def _best_map(
+    reference: Track, distorted: Track, trust_times: bool, reference_s: float | None
+) -> tuple[TimeMap, list[Run]]:
+    """Order or timestamps. The likelier stands unless the other is cheaper by a slip."""
+    maps = [TimeMap.by_order(reference, distorted), TimeMap.by_time(reference, distorted, reference_s)]
+    drift = abs(reference.frame_s / distorted.frame_s - 1) * len(distorted)
+    if reference.steady and distorted.steady and drift < 0.3:
+        del maps[1]  # They are one and the same.
+    elif trust_times and len(reference) != len(distorted):
+        maps.reverse()
+    index = Index(reference, distorted)
+    runs, price = cheapest_path(reference, distorted, maps[0], index)
+    if maps[1:] and price > SLIP_PRICE:
+        other_runs, other_price = cheapest_path(reference, distorted, maps[1], index, price - SLIP_PRICE)
+        if other_price < price - SLIP_PRICE:
+            return maps[1], other_runs
+    return maps[0], runs
+
+
+def _joined(
+    reference: Track, distorted: Track, time_map: TimeMap, runs: list[Run]
+) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    """Each frame's shift, whether it is inserted, and the first frame after each edit."""
+    shifts, inserted = np.full(len(distorted), runs[0].shift), np.zeros(len(distorted), bool)
+    edits, changes, earliest = [], [], 0
     for before, after in pairwise(runs):
         if before.shift == after.shift:
             continue  # Whatever lay between them is damage, and is scored.
-        slip = int(abs(after.shift - before.shift) * time_map.step / time_map.distorted_interval + 0.3)
-        extra = slip if after.shift < before.shift else 0
-        at = _boundary(reference, distorted, time_map, before, after, extra, earliest)
-        shifts[at:] = after.shift
-        inserted += range(at, min(at + extra, len(distorted)))
-        if slip and not extra:
-            lost_from, lost_to = time_map.shown(np.array([at, at]), np.array([before.shift, after.shift]))
-            dropped += range(max(lost_from, 0), lost_to)
-        earliest = min(at + extra, len(distorted) - 1)
-    shown = time_map.shown(np.arange(len(distorted)), shifts)
-    shown[(shown < 0) | (shown >= len(reference))] = UNMATCHED
-    shown[inserted] = UNMATCHED
-    if time_map is timed:
-        _settle_neighbours(reference, distorted, shown)
-    # One pass reads both files forwards only.
-    shown = np.where(shown == UNMATCHED, UNMATCHED, np.maximum.accumulate(shown))
-    return Pairing(shown, dropped, inserted, by_time=time_map is timed)
+        is_edit = abs(after.shift - before.shift) * time_map.step > time_map.play
+        start, earliest = _gap(reference, distorted, time_map, before, after, earliest, is_edit)
+        inserted[start:earliest] = True
+        changes.append((start, after.shift))
+        edits += [earliest] * is_edit
+    for (start, shift), (stop, _) in pairwise([*changes, (len(distorted), 0)]):
+        shifts[start:stop] = shift
+    return shifts, inserted, edits
 
 
-def _in_step(time_map: TimeMap) -> bool:
-    """Whether pairing by time and by order are one and the same."""
-    return all(
-        np.allclose(
-            times - time_map.reference[0], np.arange(len(times)) * time_map.reference_interval, 0, time_map.step * 3
-        )
-        for times in (time_map.reference, time_map.distorted)
-    )
-
-
-def _proven(reference: Track, distorted: Track, time_map: TimeMap, runs: list[Run]) -> list[Run]:
-    """The runs that the pictures clearly bear out. Frames of the others keep a neighbouring run's shift."""
-    proven: list[Run] = []
-    for run in runs:
-        frames = np.arange(run.start, run.stop)
-        shown = time_map.shown(frames, run.shift)
-        frames = frames[(shown >= 0) & (shown < len(reference))]
-        if len(frames) < 2:
-            continue
-        frames = frames[:: -(-len(frames) // (2 * CHUNK))]
-        shown, standing = time_map.shown(frames, run.shift), proven[-1].shift if proven else 0
-        ours, theirs = distorted.signatures(frames), reference.signatures(shown)
-        # A frozen picture matches some shift too, but does not move with the reference.
-        motion = theirs - theirs.mean(0)
-        if np.vdot(ours, motion) <= _FOLLOWS * np.vdot(motion, motion) + 1e-9:
-            continue
-        rivals = [reference.signatures(each) for each in (time_map.shown(frames, standing), shown - 1, shown + 1)]
-        if run.shift == standing or _beats(ours, theirs, rivals):
-            proven.append(run)
-    return proven
-
-
-def _beats(ours: np.ndarray, theirs: np.ndarray, rivals: list[np.ndarray]) -> bool:
-    """Whether `theirs` are the true frames, rather than the standing ones (the first rival) or their neighbours.
-
-    A starved encoder lags behind slow motion, and so leans towards earlier frames; but only a little, and without
-    the detail that tells one frame from the next.
-    """
-    weights = cell_weights(ours, theirs)
-
-    def distances(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return np.square(one - other) @ weights
-
-    own, standing = distances(ours, theirs), distances(ours, rivals[0])
-    if np.count_nonzero((own < 0.9 * standing) & (ours.var(1) > 0.1)) < _WITNESSES:
-        return False
-    sharp = all((distances(ours, rival) - own).sum() > _SHARP * distances(theirs, rival).sum() for rival in rivals)
-    return sharp or bool(standing.sum() > own.sum() * np.exp(_CLEARLY))
-
-
-def _boundary(
-    reference: Track, distorted: Track, time_map: TimeMap, before: Run, after: Run, extra: int, earliest: int
-) -> int:
-    """The first frame that no longer has the earlier shift; `extra` inserted frames start there."""
-    start = max(before.start + 1, before.stop - extra - CHUNK // 4, earliest)
-    stop = min(after.stop, after.start + extra + CHUNK // 4, start + extra + _BOUNDARY_FRAMES)
-    if stop - start <= extra:
-        return start
+def _gap(
+    reference: Track, distorted: Track, time_map: TimeMap, before: Run, after: Run, earliest: int, is_edit: bool
+) -> tuple[int, int]:
+    """The encode's frames that belong to neither of two runs, as a range. After a plain cut, it is empty."""
+    times = time_map.distorted
+    extra = max((before.shift - after.shift) * time_map.step - 0.7 * time_map.distorted_interval, 0) * is_edit
+    start = max(before.start + 1, np.searchsorted(times, times[before.stop - 1] - extra) - CHUNK // 4, earliest)
+    stop = min(after.stop, np.searchsorted(times, times[after.start] + extra) + CHUNK // 4)
     frames = np.arange(start, stop)
-    found = costs(reference, distorted, frames, time_map.shown(frames[:, None], np.array([before.shift, after.shift])))
+    # For each frame that the gap may start at, where it ends at the earliest.
+    ends = np.searchsorted(times, times[frames] + extra) - start
+    if not len(ends := ends[ends < len(frames)]):
+        start = min(start, len(times) - 1)
+        return int(start), int(np.searchsorted(times, times[start] + extra))
+    shown = time_map.shown(frames[:, None], np.array([before.shift, after.shift]))
+    held = np.full((len(frames), 1), time_map.shown(np.array(before.stop - 1), before.shift))
+    found = costs(reference, distorted, frames, np.hstack([shown, held]))
     # The inserted frames are those that fit neither side, however well or badly they are coded.
-    sums = np.vstack([[0, 0], found.cumsum(0)])
-    totals = sums[: len(sums) - extra, 0] - sums[extra:, 1]
+    sums = np.vstack([[0, 0], found[:, :2].cumsum(0)])
+    totals = sums[: len(ends), 0] - sums[ends, 1]
     # Of two copies of a frame the second is the inserted one, whichever is coded better.
-    slack = _CLEARLY if extra else 0
-    return start + int(np.flatnonzero(totals <= totals.min() + slack)[-1])
+    first = int(np.flatnonzero(totals <= totals.min() + CLEARLY * bool(extra))[-1])
+    last = int(ends[first])
+    # An edit may put other pictures in place of what it takes out. A frozen picture is not one of those.
+    unlike = (np.minimum(found[:, :2], found[:, 2:]) > np.log(2 * UNRELATED)) & is_edit
+    early, late = unlike.T & [fit_of(reference, distorted, frames, side).foreign for side in shown.T]
+    while first and early[first - 1]:
+        first -= 1
+    while last < len(frames) and late[last]:
+        last += 1
+    return int(start + first), int(start + last)
 
 
-def _settle_neighbours(reference: Track, distorted: Track, shown: np.ndarray) -> None:
-    """A rate conversion may take a neighbour of the frame that its timestamps name; move only where that is clear."""
-    matched = np.flatnonzero(shown != UNMATCHED)
-    steps = np.array([0, -1, 1])
-    last = -1
-    for frames in np.array_split(matched, -(-len(matched) // CHUNK)) if len(matched) else []:
-        candidates = (shown[frames, None] + steps).clip(0, len(reference) - 1)
-        found = costs(reference, distorted, frames, candidates)
-        found[:, 0] -= _CLEARLY
-        for frame, row, choice in zip(frames, candidates, found.argmin(1), strict=True):
-            # Falling back onto the frame before would hide a freeze.
-            if row[choice] > last or choice == 0 or distorted.frame_s < 0.99 * reference.frame_s:
-                shown[frame] = row[choice]
-            last = shown[frame]
+def _settled(
+    reference: Track, distorted: Track, time_map: TimeMap, frames: np.ndarray, shifts: np.ndarray, shown: np.ndarray
+) -> np.ndarray:
+    """`shown`, with each frame moved to the neighbour that it was clearly made from, unless that hides a freeze."""
+    if time_map.play:
+        first, last = time_map.within_play(frames, shifts)
+    else:
+        first = np.maximum(np.append(0, shown[:-1] + 1), shown - MARGIN)
+        last = np.minimum(np.append(shown[1:], len(reference)) - 1, shown + MARGIN)
+    first, last = np.minimum(first, shown), np.maximum(last, shown)
+    best, gains = shown.copy(), np.zeros(len(frames))
+    for at in chunks(np.flatnonzero(last > first)):
+        reach = np.arange(1, max((last - shown)[at].max(), (shown - first)[at].max()) + 2)
+        nearest_first = np.append(0, np.stack([-reach, reach], 1))
+        candidates = (shown[at, None] + nearest_first).clip(first[at, None] - 1, last[at, None] + 1)
+        found = costs(reference, distorted, frames[at], candidates.clip(0, len(reference) - 1))
+        choice = (found + 1e-3 * np.abs(nearest_first)).argmin(1)
+        best[at], gains[at] = candidates[np.arange(len(at)), choice], found[:, 0] - found.min(1)
+    gains[(best < first) | (best > last)] = 0  # It was made from none of them, and is frozen or damaged.
+    # Timestamps that wander, or are often wrong, deserve little trust.
+    loose = time_map.play and (not reference.steady or np.mean(gains > CLEARLY) > 0.1)
+    moved = gains > (2 * DOUBT if loose else CLEARLY)
+    ceiling = np.minimum.accumulate(np.where(moved, best, len(reference))[::-1])[::-1]
+    settled = np.maximum.accumulate(np.where(moved, best, np.minimum(shown, ceiling)))
+    if not reference.steady and time_map.play:
+        return settled
+    # A conversion between steady rates shows each frame only so often. More than that is a freeze.
+    showings = np.ceil((time_map.reference_interval - JITTER_S) / time_map.distorted_interval).clip(1)
+    repeats = np.arange(len(frames)) - np.searchsorted(settled, settled)
+    return np.maximum.accumulate(np.where(repeats >= showings, np.maximum(shown, settled), settled))
+
+
+def _dropped(time_map: TimeMap, frames: np.ndarray, shown: np.ndarray, edits: list[int]) -> list[int]:
+    """The reference's frames that edits took out. A lower rate skips frames all along, and those are not listed."""
+    positions = np.searchsorted(frames, edits) if time_map.play else np.flatnonzero(np.diff(shown) > 1) + 1
+    stride = max(round(time_map.distorted_interval / time_map.reference_interval), 1)
+    inside = np.unique(positions[(positions > 0) & (positions < len(frames))])
+    return [frame for at in inside for frame in range(shown[at - 1] + stride, shown[at])]

@@ -7,9 +7,10 @@ import numpy as np
 
 from jldvideo.errors import JldError
 from jldvideo.media.pairing.align import UNMATCHED, Pairing, align, by_index
-from jldvideo.media.pairing.matching import CHUNK, SEARCH_S, TimeMap, costs
+from jldvideo.media.pairing.fit import MOVING, Fit, fit_of
 from jldvideo.media.pairing.pairs import Paired
-from jldvideo.media.pairing.stretches import MARGIN, TO_THE_END, NeedsWholePass, Stretch
+from jldvideo.media.pairing.stretches import TO_THE_END, NeedsWholePass, Stretch
+from jldvideo.media.pairing.timemap import TimeMap
 from jldvideo.media.pairing.track import Track
 from jldvideo.media.picture.source import Source
 from jldvideo.media.relation.relate import Match
@@ -17,12 +18,9 @@ from jldvideo.options import Matching
 from jldvideo.results import Alignment
 
 _UNMATCHED_S, _UNMATCHED_SHARE = 0.5, 0.01
-_SAME_LAYOUT = 0.6  # Correlations of signatures, and of their changes over time.
-_SAME_SIDES = 0.7
-_SAME_MOTION = 0.3
-_MOVING = 0.01
+_MISPLACED_FRAMES, _MISPLACED_SHARE = 3, 0.002  # Up to these, frames out of order are a glitch.
+_SURELY_UNMATCHED_S = 12
 _LISTED = 8
-_CLEARLY, _STIRRING, _UNRELATED = np.log(2), 1e-3, np.log(0.3)
 
 
 def check_pairing(match: Match, paired: Paired, matching: Matching) -> tuple[Pairing, Alignment, list[str]]:
@@ -31,8 +29,8 @@ def check_pairing(match: Match, paired: Paired, matching: Matching) -> tuple[Pai
     if matching.align == "none":
         pairing, notes = by_index(*tracks), ["Frames were paired by index, unchecked, as --align none asks."]
     else:
-        pairing = align(*tracks, match.trust_times)
-        notes = _check_content(match.names, *tracks, pairing)
+        pairing, fit = align(*tracks, match.trust_times, match.reference.source.info.duration_s)
+        notes = _check_fit(match.names, paired.distorted, fit)
     alignment, slips = _check_lengths(match.names, *tracks, pairing, matching.overlap)
     for side, track in zip(("reference", "encode"), tracks, strict=True):
         if len(track.sizes) > 1:
@@ -45,7 +43,7 @@ def check_stretches(match: Match, paired: Paired, stretches: Sequence[Stretch], 
     first, stop = stretches[0]
     if stretches[1:]:
         if matching.align != "none":
-            _check_timestamps(paired.reference, paired.distorted, stop - first)
+            _check_in_step(paired)
         return
     count = len(paired.reference)
     if count and len(paired.distorted) == count and stop in (first + count, TO_THE_END):
@@ -56,72 +54,54 @@ def check_stretches(match: Match, paired: Paired, stretches: Sequence[Stretch], 
     raise NeedsWholePass(f"the frames from {first} on are not in step")
 
 
-def _check_timestamps(reference: Track, distorted: Track, length: int) -> None:
-    """Check that the pictures of each stretch of `length` frames agree with its timestamps."""
-    time_map = TimeMap.by_time(reference, distorted)
-    stretch_of = np.rint(time_map.distorted / distorted.frame_s) // length
-    for frames in np.split(np.arange(len(distorted)), np.flatnonzero(np.diff(stretch_of)) + 1):
-        shown = time_map.shown(frames, 0)
-        found = costs(reference, distorted, frames, shown[:, None] + np.arange(-MARGIN, MARGIN + 1)).mean(0)
-        ours, theirs = distorted.signatures(frames), reference.signatures(shown)
-        motion = theirs.var(0).mean()
-        strays = motion > _STIRRING and (ours - theirs).var(0).mean() > motion
-        if strays or found[MARGIN] > min(found.min() + _CLEARLY, _UNRELATED):
-            raise NeedsWholePass(f"the pictures at {time_map.distorted[frames[0]]:.2f} s do not confirm the timestamps")
+def _check_in_step(paired: Paired) -> None:
+    reference, distorted = paired.reference, paired.distorted
+    frames, times = np.arange(len(distorted)), distorted.times
+    breaks = np.flatnonzero(np.diff(times) > 1.5 * distorted.frame_s) + 1
+    fit = fit_of(reference, distorted, frames, TimeMap.by_time(reference, distorted).shown(frames, 0), breaks)
+    if (wrong := fit.doubted | fit.misplaced).any():
+        raise NeedsWholePass(f"the pictures at {times[wrong][0]:.2f} s do not confirm the timestamps")
 
 
-def _foreign_frames(reference: Track, distorted: Track, pairing: Pairing) -> tuple[np.ndarray, int]:
-    """The encoded frames that show something else than their pair, and how many pairs show anything at all."""
-    matched, foreign, telling = pairing.matched, [], 0
-    for frames in np.array_split(matched, -(-len(matched) // CHUNK)):
-        ours, theirs = distorted.signatures(frames), reference.signatures(pairing.reference_of[frames])
-        layout, contrasts = _correlation(ours, theirs)
-        motion, movements = _correlation(ours - ours.mean(0), theirs - theirs.mean(0))
-        shows = contrasts.max(0) > 0.7
-        # A fixed camera makes any two moments alike, so what moves must agree too.
-        unlike = (motion < _SAME_MOTION) & ((layout < _SAME_LAYOUT) | (movements.min(0) > _MOVING))
-        # A bright logo can outweigh a dim picture, but leaves most of it on the same side of its median.
-        doubted = np.flatnonzero(unlike & (movements.min(0) <= _MOVING))
-        sides = (np.sign(each[doubted] - np.median(each[doubted], 1, keepdims=True)) for each in (ours, theirs))
-        unlike[doubted] = _correlation(*sides)[0] < _SAME_SIDES
-        foreign.append(frames[shows & unlike])
-        telling += int(shows.sum())
-    return np.concatenate(foreign), telling
-
-
-def _correlation(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    powers = np.stack([np.einsum("ij,ij->i", each, each) for each in (ours, theirs)]) / ours.shape[1]
-    return np.einsum("ij,ij->i", ours, theirs) / ours.shape[1] / np.sqrt(powers.prod(0) + 1e-12), powers
-
-
-def _check_content(names: tuple[str, str], reference: Track, distorted: Track, pairing: Pairing) -> list[str]:
-    foreign, telling = _foreign_frames(reference, distorted, pairing) if len(pairing.matched) else (np.zeros(1), 0)
-    if len(foreign) > telling / 2:
+def _check_fit(names: tuple[str, str], distorted: Track, fit: Fit) -> list[str]:
+    foreign, misplaced = (distorted.times[fit.frames[each]] for each in (fit.foreign, fit.misplaced))
+    if len(foreign) > fit.telling.sum() / 2:
         raise JldError(
-            f"{names[1]}: does not show the same content as {names[0]}, or starts more than 5 s apart from it. "
+            f"{names[1]}: does not show the same content as {names[0]}. "
             "Check the files; --align none pairs them by index regardless"
         )
-    if len(foreign) * distorted.frame_s < _UNMATCHED_S:
-        return []
-    first_s = distorted.times[foreign[0]]
-    return [
-        f"{len(foreign)} frames, from {first_s:.2f} s on, are frozen or show other pictures. That counts as damage."
-    ]
+    if len(misplaced) > max(_MISPLACED_FRAMES, _MISPLACED_SHARE * len(fit.frames)):
+        raise JldError(
+            f"{names[1]}: cannot be paired with {names[0]}: {len(misplaced)} frames, from {misplaced[0]:.2f} s on, "
+            "show a neighbour of the frame that is due, as when frames are out of order. "
+            "--align none pairs them by index regardless"
+        )
+    notes = []
+    if len(misplaced):
+        notes.append(
+            f"A frame at {misplaced[0]:.2f} s is out of order ({len(misplaced)} in all). That counts as damage."
+        )
+    if len(foreign) * distorted.frame_s >= _UNMATCHED_S:
+        notes.append(
+            f"{len(foreign)} frames, from {foreign[0]:.2f} s on, are frozen or show other pictures. "
+            "That counts as damage."
+        )
+    return notes
 
 
 def check_indexes(reference: Source, distorted: Source) -> None:
     """Refuse at once what `check_pairing` would refuse after reading both files."""
-    ours, theirs = distorted.info, reference.info
-    if not (ours.indexed_frames and theirs.indexed_frames and ours.duration_s and theirs.duration_s):
+    original, encode = reference.info, distorted.info
+    if not (encode.indexed_frames and original.indexed_frames and encode.duration_s and original.duration_s):
         return
     # Either may differ alone, after a change of rate.
     (short_s, fewer), (long_s, more) = sorted(
-        (info.duration_s or 0, info.indexed_frames or 0) for info in (ours, theirs)
+        (info.duration_s or 0, info.indexed_frames or 0) for info in (encode, original)
     )
-    if long_s > 1.1 * short_s + 2 * SEARCH_S and more > 1.1 * fewer:
+    if long_s > 1.1 * short_s + _SURELY_UNMATCHED_S and more > 1.1 * fewer:
         raise JldError(
-            f"{distorted.name}: has {ours.indexed_frames} frames ({ours.duration_s:.2f} s) and {reference.name} has "
-            f"{theirs.indexed_frames} ({theirs.duration_s:.2f} s). Use --overlap to score the common part"
+            f"{distorted.name}: has {encode.indexed_frames} frames ({encode.duration_s:.2f} s) and {reference.name} "
+            f"has {original.indexed_frames} ({original.duration_s:.2f} s). Use --overlap to score the common part"
         )
 
 
@@ -130,17 +110,19 @@ def _check_lengths(
 ) -> tuple[Alignment, list[str]]:
     shown = pairing.reference_of[pairing.matched]
     skipped = np.setdiff1d(np.arange(shown[0], shown[-1]), np.concatenate([shown, pairing.dropped]))
-    times = reference.times
+    times, usual_s = reference.times, reference.usual_s
+    # A frame that is held through a pause is still only one frame to lose.
+    busy_s = np.append(0, np.diff(times).clip(max=2 * usual_s).cumsum())
     # At a lower rate, each encoded frame stands for several of the reference's.
-    covers_s = max(distorted.frame_s - reference.frame_s, 0) if pairing.by_time else 0
-    ends_s = max(times[shown[0]] - times[0] - covers_s, 0) + max(times[-1] - times[shown[-1]] - covers_s, 0)
-    lost_s = ends_s + len(pairing.dropped) * reference.frame_s + _holes_s(reference, shown, pairing, covers_s)
+    covers_s = max(max(distorted.frame_s, distorted.usual_s) - usual_s, 0) if pairing.by_time else 0
+    ends_s = max(busy_s[shown[0]] - covers_s, 0) + max(busy_s[-1] - busy_s[shown[-1]] - covers_s, 0)
+    lost_s = ends_s + len(pairing.dropped) * usual_s + _holes_s(reference, busy_s, shown, pairing, covers_s)
     extra = int((pairing.reference_of == UNMATCHED).sum())
-    sides = ((lost_s, reference), (extra * distorted.frame_s, distorted))
+    sides = ((lost_s, reference), (extra * distorted.usual_s, distorted))
     too_much = any(s > max(_UNMATCHED_S, _UNMATCHED_SHARE * track.duration_s) + 1e-3 for s, track in sides)
 
     dropped, notes = list(pairing.dropped), []
-    if covers_s < 0.005 * reference.frame_s and len(skipped) <= max(2, _UNMATCHED_SHARE * len(reference)):
+    if covers_s < 0.005 * usual_s and len(skipped) <= max(2, _UNMATCHED_SHARE * len(reference)):
         dropped = sorted([*dropped, *skipped.tolist()])  # A few gaps in the timestamps are drops, not a rate.
     elif len(skipped):
         notes.append(
@@ -167,7 +149,7 @@ def _check_lengths(
             f"{' '.join([*slips, 'Use --overlap to score the common part'])}"
         )
     tails = {"reference": len(reference) - 1 - shown[-1], "encode": len(distorted) - 1 - pairing.matched[-1]}
-    if tails["reference"] * reference.frame_s <= covers_s + 1e-3:
+    if tails["reference"] * usual_s <= covers_s + 1e-3:
         del tails["reference"]
     ends = [
         f"The last {count} frames of the {side} have no match and are not scored."
@@ -177,13 +159,13 @@ def _check_lengths(
     return alignment, slips + ends + notes
 
 
-def _holes_s(reference: Track, shown: np.ndarray, pairing: Pairing, covers_s: float) -> float:
+def _holes_s(reference: Track, times: np.ndarray, shown: np.ndarray, pairing: Pairing, covers_s: float) -> float:
     """Long gaps in the encode's timestamps while the reference moves on: lost picture, not a variable rate."""
-    times, total_s = reference.times, 0.0
+    dropped, total_s = set(pairing.dropped), 0.0
     gaps_s = times[shown[1:]] - times[np.minimum(shown[:-1] + 1, shown[1:])] - covers_s
     for at in np.flatnonzero(gaps_s > _UNMATCHED_S):
         held, last = reference.signatures(np.array([shown[at], shown[at + 1] - 1]))
-        if shown[at + 1] - 1 not in pairing.dropped and np.square(held - last).mean() > _MOVING:
+        if shown[at + 1] - 1 not in dropped and np.square(held - last).mean() > MOVING:
             total_s += gaps_s[at]
     return total_s
 

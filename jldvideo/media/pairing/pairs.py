@@ -7,11 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from jldvideo.media.pairing.align import UNMATCHED, Pairing
-from jldvideo.media.pairing.matching import LEAN
 from jldvideo.media.pairing.reader import Reader, Seen
-from jldvideo.media.pairing.track import Track
-
-_JITTER_S = 0.0015  # Matroska rounds times to milliseconds.
+from jldvideo.media.pairing.timemap import LEAN
+from jldvideo.media.pairing.track import JITTER_S, Track
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,4 +101,4 @@ class Pairer:
 
 
 def _snapped(lasts_s: float, usual_s: float) -> float:
-    return usual_s if abs(lasts_s - usual_s) < _JITTER_S else lasts_s
+    return usual_s if abs(lasts_s - usual_s) < JITTER_S else lasts_s

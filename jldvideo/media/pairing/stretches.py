@@ -5,6 +5,7 @@ from contextlib import closing
 
 import numpy as np
 
+from jldvideo.media.pairing.fit import MARGIN
 from jldvideo.media.picture.source import OnPacket
 from jldvideo.media.picture.view import Picture, View
 from jldvideo.media.read.file import FileSource
@@ -12,7 +13,6 @@ from jldvideo.media.relation.relate import Match
 
 Stretch = tuple[int, int]  # The first frame, and the one past the last.
 TO_THE_END = 2**40
-MARGIN = 2  # Reference frames on each side of a stretch, against which a slip would show.
 
 
 class NeedsWholePass(Exception):
@@ -23,7 +23,7 @@ def check_seekable(match: Match) -> None:
     views = (match.reference, match.distorted)
     if not all(isinstance(view.source, FileSource) and view.source.seekable for view in views):
         raise NeedsWholePass("an input has no timestamps to seek by")
-    if any(view.deinterlace for view in views):
+    if any(view.deinterlace or view.pulldown for view in views):
         raise NeedsWholePass("an input needs deinterlacing")
     first, second = (view.source.info.duration_s or 0 for view in views)
     if abs(first - second) > 0.25 + 1 / min(view.rate for view in views):

@@ -10,6 +10,7 @@ from jldvideo.errors import temporary_space
 
 _IN_MEMORY_BYTES = 2**21  # The rest goes to a temporary file, so memory does not grow with length.
 _LOWEST, _RANGE = -0.25, 1.5  # Room for values past black and white.
+JITTER_S = 0.0015  # Matroska rounds times to milliseconds.
 FLAT = 2 / 255  # A picture with less contrast than this says nothing about its place.
 
 
@@ -45,6 +46,16 @@ class Track:
     @property
     def times(self) -> np.ndarray:
         return np.array(self._times)
+
+    @property
+    def steady(self) -> bool:
+        """Whether every frame comes when the stated rate says."""
+        return bool(np.abs(np.diff(self.times) - self.frame_s).max(initial=0) < max(JITTER_S, self.frame_s / 20))
+
+    @property
+    def usual_s(self) -> float:
+        """From one frame to the next. The stated rate of a file that pauses is only a mean, or a guess."""
+        return self.frame_s if self.steady else float(np.median(np.diff(self.times)))
 
     @property
     def duration_s(self) -> float:

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, Protocol
 
 import av
+import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from jldvideo.errors import JldError
@@ -17,7 +18,7 @@ from jldvideo.options import Overrides
 _own = threading.local()
 DEFAULT_RATE = Fraction(25)
 Timed = tuple[float, av.VideoFrame]  # Seconds from the first frame.
-OnPacket = Callable[[int], None] | None  # Takes the size of each coded packet of the video.
+OnPacket = Callable[[int], None] | None  # Takes the size of each coded frame that is shown.
 Filter = tuple[str, str]  # An FFmpeg filter and its arguments.
 
 
@@ -38,6 +39,8 @@ class StreamInfo:
     codec: str = "raw"
     indexed_frames: int | None = None  # Where the file lists every frame,
     indexed_kbps: float | None = None  # and so its bitrate.
+    stream: int = 0  # As FFmpeg numbers a file's streams.
+    other_streams: tuple[int, ...] = ()  # Of video.
 
 
 class Source(Protocol):
@@ -89,3 +92,20 @@ def planar(name: str, frame: av.VideoFrame) -> av.VideoFrame:
         return reformatted(frame, format=target, src_color_range=frame.color_range, dst_color_range=frame.color_range)
     except av.FFmpegError as error:
         raise JldError(f"{name}: FFmpeg cannot convert its pixel format, {frame.format.name}") from error
+
+
+@cache
+def _plane_layout(name: str) -> tuple[int, type]:
+    colors = [component for component in av.VideoFormat(name).components if not component.is_alpha]
+    return len(colors), np.uint8 if colors[0].bits <= 8 else np.uint16
+
+
+def planes_of(frame: av.VideoFrame) -> tuple[np.ndarray, ...]:
+    count, dtype = _plane_layout(frame.format.name)
+    if frame.planes[0].line_size < 0:  # A vertical flip only turns the pointers round.
+        frame.make_writable()
+    size = np.dtype(dtype).itemsize
+    return tuple(
+        np.ndarray((plane.height, plane.width), dtype, memoryview(plane), strides=(plane.line_size, size))
+        for plane in frame.planes[:count]
+    )

@@ -8,7 +8,8 @@ import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from jldvideo.media.picture.color import RED_AND_BLUE, levels
-from jldvideo.media.picture.view import Picture, planes_of
+from jldvideo.media.picture.source import planes_of
+from jldvideo.media.picture.view import Picture
 
 CELL = 4  # Displayed pixels along a side of a luma cell.
 CHROMA_CELL = 16

@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
 from itertools import chain, groupby
 
 import av
@@ -13,7 +12,8 @@ import numpy as np
 from jldvideo.errors import JldError
 from jldvideo.media.picture.color import RED_AND_BLUE, Color, customary, tagged
 from jldvideo.media.picture.filters import MICROSECOND, Chain, shape_of
-from jldvideo.media.picture.source import Filter, OnPacket, Source, Timed
+from jldvideo.media.picture.pulldown import FILM_SHARE, film_frames
+from jldvideo.media.picture.source import Filter, OnPacket, Source, Timed, planes_of
 from jldvideo.options import check_size
 from jldvideo.results import Box
 
@@ -37,6 +37,7 @@ class View:
     deinterlace: str | None = None  # bwdif's mode: send_frame or send_field.
     chroma_shift: float = 0.0  # To the left, as a share of the width.
     pixel_aspect: Fraction | None = None  # Where the source states none, and its pixels are not square.
+    pulldown: str | None = None  # The field order, tff or bff, of a 3:2 pulldown that is undone.
 
     @classmethod
     def of(cls, source: Source) -> "View":
@@ -46,7 +47,8 @@ class View:
 
     @property
     def rate(self) -> float:
-        return float(self.source.info.rate) * (2 if self.deinterlace == "send_field" else 1)
+        factor = FILM_SHARE if self.pulldown else 2 if self.deinterlace == "send_field" else 1
+        return float(self.source.info.rate) * factor
 
     @property
     def expected_frames(self) -> int | None:
@@ -70,6 +72,9 @@ class View:
             yield from self.pictures_of(frames)
 
     def first_picture(self) -> Picture:
+        if self.pulldown:  # The first frame may hold fields of two pictures.
+            with closing(self.pictures()) as pictures:
+                return next(pictures)
         return next(self.pictures_of([(0.0, self.source.first_frame)]))
 
     def pictures_of(self, frames: Iterable[Timed], first_index: int = 0) -> Iterator[Picture]:
@@ -109,6 +114,8 @@ class View:
 
     def _filtered(self, template: av.VideoFrame, frames: Iterator[Timed]) -> Iterator[Timed]:
         info = self.source.info
+        if self.pulldown:
+            frames = film_frames(frames, self.pulldown, float(1 / info.rate))
         filters: list[Filter] = []
         if self.deinterlace:
             filters.append(("bwdif", f"mode={self.deinterlace}:parity={info.scan}:deint=all"))
@@ -122,20 +129,3 @@ class View:
                 timed[1].pts, timed[1].time_base = round(timed[0] / MICROSECOND), MICROSECOND
             for frame in graph.push(timed[1] if timed else None):
                 yield frame.time or 0.0, frame
-
-
-@lru_cache(maxsize=64)
-def _plane_layout(name: str) -> tuple[int, type]:
-    colors = [component for component in av.VideoFormat(name).components if not component.is_alpha]
-    return len(colors), np.uint8 if colors[0].bits <= 8 else np.uint16
-
-
-def planes_of(frame: av.VideoFrame) -> tuple[np.ndarray, ...]:
-    count, dtype = _plane_layout(frame.format.name)
-    if frame.planes[0].line_size < 0:  # A vertical flip only turns the pointers round.
-        frame.make_writable()
-    size = np.dtype(dtype).itemsize
-    return tuple(
-        np.ndarray((plane.height, plane.width), dtype, memoryview(plane), strides=(plane.line_size, size))
-        for plane in frame.planes[:count]
-    )

@@ -9,9 +9,9 @@ import av
 from av.container import InputContainer
 
 from jldvideo.cores import cores
-from jldvideo.errors import JldError
+from jldvideo.errors import JldError, MachineError
 from jldvideo.media.picture.source import OnPacket, Timed, planar
-from jldvideo.media.read.integrity import CorruptPacket, PacketAudit, check_index, damaged
+from jldvideo.media.read.integrity import CorruptPacket, Damaged, PacketAudit, check_index, damaged
 from jldvideo.media.read.location import DECODER_LIMITS, Location
 from jldvideo.media.read.raw import check_layout
 from jldvideo.media.read.remote import Remote
@@ -19,6 +19,7 @@ from jldvideo.media.read.streams import describe, main_stream, may_be_still
 from jldvideo.options import Overrides, Reading, check_size
 
 _SPLICE_S = 10  # As in FFmpeg: a longer jump in a transport stream is a new clock, not a pause.
+_SPLICE_AT_KEYFRAME_S = 0.5  # So is this, where a stream that has kept a steady rate starts afresh.
 _SKIPS_BY_PACKET = ("h264", "hevc")
 _MOST_DECODER_THREADS = 16  # FFmpeg's own ceiling for frame threads.
 
@@ -35,8 +36,10 @@ class FileSource:
             with self.location.open() as container:
                 check_layout(name, container, seekable=not self.location.pipe)
         with self.location.open() as container:
+            self._stream = main_stream(name, container, self.overrides).index
+        with self.location.open() as container:
             stream = self._prepared(container, threads=1)
-            if not self.location.pipe:
+            if not self.location.pipe or self.location.pipe.whole:
                 check_index(name, container, stream, self.location.size_bytes)
             opening = self._opening(container, stream)
             self.first_frame = planar(name, opening[0])
@@ -57,8 +60,11 @@ class FileSource:
     def seekable(self) -> bool:
         return self._own_clock and self.location.pipe is None
 
+    def _stream_of(self, container: InputContainer) -> av.VideoStream:
+        return next(stream for stream in container.streams.video if stream.index == self._stream)
+
     def _prepared(self, container: InputContainer, threads: int) -> av.VideoStream:
-        stream = main_stream(self.name, container)
+        stream = self._stream_of(container)
         context = stream.codec_context
         if context.width and context.height:
             check_size(self.name, context.width, context.height)
@@ -71,7 +77,12 @@ class FileSource:
 
     def _opening(self, container: InputContainer, stream: av.VideoStream) -> list[av.VideoFrame]:
         try:
-            opening = list(islice(container.decode(stream), 2 if may_be_still(container) else 1))
+            opening = list(
+                islice(
+                    chain.from_iterable(map(self._decoded, container.demux(stream))),
+                    2 if may_be_still(container) else 1,
+                )
+            )
         except av.FFmpegError as error:
             cause = f"it cannot be decoded, or is larger than the limit of 8K ({error.strerror})"
             raise damaged(self.name, 0, cause) from error
@@ -82,7 +93,7 @@ class FileSource:
 
     def _count_packets(self) -> int:
         with self.location.open() as container:
-            return sum(bool(packet.size) for packet in container.demux(main_stream(self.name, container)))
+            return sum(bool(packet.size) for packet in container.demux(self._stream_of(container)))
 
     def frames(self, start_s: float = 0.0, on_packet: OnPacket = None) -> Generator[Timed]:
         with self.location.open() as container:
@@ -90,21 +101,36 @@ class FileSource:
 
     def frames_of(self, container: InputContainer, start_s: float, on_packet: OnPacket = None) -> Generator[Timed]:
         """As `frames`, on a container that the caller keeps open between seeks."""
-        stream = main_stream(self.name, container)
-        if not stream.codec_context.is_open:
+        sought, given_s = self.seekable and start_s > 0, -1.0
+        try:
+            with closing(self._read(container, start_s, sought, on_packet)) as frames:
+                for timed in frames:
+                    given_s = timed[0]
+                    yield timed
+        except Damaged:
+            if not sought:
+                raise
+            # A decoder may need something that came before the keyframe. Only reading from the top proves damage.
+            with self.location.open() as fresh, closing(self._read(fresh, start_s, False, None)) as frames:
+                yield from (timed for timed in frames if timed[0] > given_s)
+
+    def _read(self, container: InputContainer, start_s: float, sought: bool, on_packet: OnPacket) -> Generator[Timed]:
+        stream = self._stream_of(container)
+        if is_new := not stream.codec_context.is_open:
             self._prepared(container, self.threads)
         frame_s = float(1 / self.info.rate)
         audit = PacketAudit(container, stream)
-        sought = self.seekable and start_s > 0
-        clock = _Clock(frame_s, spliced=container.format.name in ("mpegts", "mpeg", "hls"))
+        clock = _Clock(frame_s, spliced=container.format.name in ("mpegts", "mpeg"))
         try:
+            if sought and is_new and self.info.codec == "h264" and "444" in self.first_frame.format.name:
+                self._opening(container, stream)  # Its SEI names the x264 versions whose 4:4:4 needs a workaround.
             packets = self._seek(container, stream, start_s) if sought else container.demux()
             with closing(self._decode(packets, stream, audit, on_packet)) as decoded:
                 for frame in decoded:
                     stated_s = self._seconds(stream, frame.best_effort_timestamp)
                     if sought and (stated_s is None or stated_s < start_s):
                         continue
-                    before_s, time_s = clock.last_s, clock.advance(stated_s)
+                    before_s, time_s = clock.last_s, clock.advance(stated_s, frame.key_frame)
                     if frame.is_corrupt:
                         raise damaged(self.name, time_s, "a frame cannot be decoded whole")
                     if audit.skipped_bytes and before_s is not None and time_s - before_s > 1.5 * frame_s:
@@ -124,9 +150,15 @@ class FileSource:
         for packet in packets:
             audit.see(packet)
             if packet.stream is stream:
-                if on_packet:
+                if on_packet and not packet.is_discard:  # An edit list hides those.
                     on_packet(packet.size)
-                yield from stream.decode(packet)
+                yield from self._decoded(packet)
+
+    def _decoded(self, packet: av.Packet[av.VideoStream]) -> list[av.VideoFrame]:
+        try:
+            return packet.decode()
+        except av.error.MemoryError as error:
+            raise MachineError(f"{self.name}: the decoder ran out of memory; free some, or lower --threads") from error
 
     def _seconds(self, stream: av.VideoStream, pts: int | None) -> float | None:
         if not self._own_clock or pts is None or self._first_pts is None or not stream.time_base:
@@ -160,19 +192,23 @@ class _Clock:
 
     def __init__(self, frame_s: float, spliced: bool) -> None:
         self._frame_s = frame_s
-        self._longest_s = _SPLICE_S if spliced else float("inf")
+        self._spliced, self._steady = spliced, True
         self._shift_s = 0.0
         self.last_s: float | None = None
 
-    def advance(self, stated_s: float | None) -> float:
+    def advance(self, stated_s: float | None, is_keyframe: bool) -> float:
         if self.last_s is None:
-            time_s = stated_s or 0.0
-        elif stated_s is None or -1 < stated_s + self._shift_s - self.last_s <= 0:
-            # A repeated timestamp does not move the frames after it.
-            time_s = self.last_s + self._frame_s * (1 if stated_s is None else 0.5)
+            self.last_s = stated_s or 0.0
+        elif stated_s is None:
+            self.last_s += self._frame_s
         else:
-            if not 0 < stated_s + self._shift_s - self.last_s <= self._longest_s:
+            step_s = stated_s + self._shift_s - self.last_s
+            afresh = self._spliced and self._steady and is_keyframe and not 0 <= step_s <= _SPLICE_AT_KEYFRAME_S
+            if afresh or step_s <= -1 or (self._spliced and step_s > _SPLICE_S):
                 self._shift_s = self.last_s + self._frame_s - stated_s
+            elif step_s > 2.5 * self._frame_s:
+                self._steady = False
+            # A repeated timestamp does not move the frames after it.
             time_s = stated_s + self._shift_s
-        self.last_s = time_s
-        return time_s
+            self.last_s = time_s if time_s > self.last_s else self.last_s + self._frame_s / 2
+        return self.last_s

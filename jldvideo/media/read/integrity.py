@@ -8,11 +8,15 @@ from jldvideo.errors import JldError
 _SLACK_S = 0.1  # Headers round their durations, and some count a last frame's length differently.
 _TS_PACKET_SIZES = (188, 192, 204)
 _MATROSKA_OVERHEAD_BYTES = 512
-_HAS_TRUE_DURATION = ("matroska", "flv", "hls", "mxf", "asf")
+_HAS_TRUE_DURATION = ("matroska", "flv", "mxf", "asf")
 
 
-def damaged(name: str, time_s: float, cause: str) -> JldError:
-    return JldError(f"{name}: damaged at {max(time_s, 0):.2f} s: {cause}. No partial score is given")
+class Damaged(JldError):
+    pass
+
+
+def damaged(name: str, time_s: float, cause: str) -> Damaged:
+    return Damaged(f"{name}: damaged at {max(time_s, 0):.2f} s: {cause}. No partial score is given")
 
 
 def check_index(name: str, container: InputContainer, stream: av.VideoStream, size_bytes: int) -> None:
@@ -83,9 +87,7 @@ class PacketAudit:
         if self._format in ("yuv4mpegpipe", "rawvideo", "dv") and self._end_byte < size_bytes:
             return "the file is truncated in the middle of a frame"
         promised_s = (self._container.duration or 0) / av.time_base
-        if any(name in self._format for name in _HAS_TRUE_DURATION):
-            if "hls" in self._format:
-                promised_s += (self._container.start_time or 0) / av.time_base - 0.5
-            if self._end_s < promised_s - _SLACK_S - frame_s:
-                return f"the file is truncated; its header promises {promised_s:.2f} s"
+        has_duration = any(name in self._format for name in _HAS_TRUE_DURATION)
+        if has_duration and self._end_s < promised_s - _SLACK_S - frame_s:
+            return f"the file is truncated; its header promises {promised_s:.2f} s"
         return None

@@ -11,13 +11,13 @@ from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 
 from jldvideo.errors import JldError
-from jldvideo.media.read.members import frames_of
+from jldvideo.media.read.members import entries_of, frames_of, playlist_at, playlist_kind, split_choice
 from jldvideo.media.read.pipe import Pipe
 from jldvideo.media.read.remote import Remote
+from jldvideo.media.read.renditions import Rendition, rendition_of
 from jldvideo.options import MAX_PIXELS, RAW_SUFFIXES, Overrides, Reading, parse_ratio, parse_size
 from jldvideo.urls import is_url, redacted
 
-_PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD")
 # Room for codec padding; anything larger is refused before memory is set aside for it.
 DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS * 9 // 8)}
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
@@ -25,18 +25,19 @@ _ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__
 
 
 class Location:
-    """A file, an image sequence or a pipe, checked so that what is wrong with it can be said plainly."""
+    """A file, an image sequence, a playlist or a pipe, checked so that what is wrong with it can be said plainly."""
 
     def __init__(self, given: str | Remote, overrides: Overrides, reading: Reading) -> None:
         self.name = name = given if isinstance(given, str) else given.name
         self.remote = given if isinstance(given, Remote) else None
-        self.path = Path(name)
+        self.path = Path(name) if self.remote else split_choice(name)[0]
         self.pipe: Pipe | None = None
+        self._rendition: Rendition | None = None
         self.overrides = overrides
         self.head = b""
         self._nvdec = reading.nvdec
         self._format: str | None = None
-        # No playlist or concat list may make FFmpeg open anything but local files.
+        # No concat list may make FFmpeg open anything but local files.
         self._options = {"protocol_whitelist": "file"}
         try:
             self._locate()
@@ -47,34 +48,48 @@ class Location:
 
     def _locate(self) -> None:
         if self.remote:
-            self._options["protocol_whitelist"] = "none"
             with self.remote.open() as file:
                 self.head = file.read(1024)
         elif self.name == "-":
-            self.pipe = Pipe(os.dup(0))
+            self.pipe = Pipe(self.name, os.dup(0))
         elif self.path.is_dir():
             raise JldError(f"{self.name}: is a folder; name a file, or an image sequence such as 'frames/%04d.png'")
+        elif rendition := rendition_of(self.name):
+            self._rendition = rendition
+            with rendition.open() as file:
+                self.head = file.read(1024)
         elif self.path.is_file():
             self._check_file()
         elif self.path.exists():
-            self.pipe = Pipe(os.open(self.path, os.O_RDONLY))
+            self.pipe = Pipe(self.name, os.open(self.path, os.O_RDONLY))
         elif is_url(self.name):
             raise JldError(f"{redacted(self.name)}: is a URL; download it first, or pipe it in and name '-'")
         else:
             self._describe_sequence()
+        if self._bytes:
+            self._options["protocol_whitelist"] = "none"
+            if playlist_kind(self.pipe.peek(0, 1024) if self.pipe else self.head):
+                raise JldError(f"{self.name}: is a playlist, which can be read only as a local file, with its segments")
+
+    @property
+    def _bytes(self) -> Pipe | Remote | Rendition | None:
+        """What FFmpeg reads, where it does not open the file itself."""
+        return self.pipe or self.remote or self._rendition
 
     def _check_file(self) -> None:
         if "%" in str(self.path.absolute()) and self.path.suffix[1:].lower() in av.ContainerFormat("image2").extensions:
             self._format = "image2"
             self._options["pattern_type"] = "none"  # The name is a name, not a sequence.
         with self.path.open("rb") as file:
-            self.head = head = file.read(1024)
-            if not head:
-                raise JldError(f"{self.name}: is empty")
-            if any(mark in head for mark in _PLAYLIST_MARKS):
-                entries = rb"(?m)(^|URI=\"|^file\s+'?|<BaseURL>)\s*\w+://"
-                if re.search(entries, head + file.read(2**24)):
-                    raise JldError(f"{self.name}: is a playlist that points to a URL; only local files are read")
+            self.head = file.read(1024)
+        if not self.head:
+            raise JldError(f"{self.name}: is empty")
+        for entry in entries_of(self.path):  # Of a concat list.
+            if re.match(r"\w+://", entry):
+                raise JldError(f"{self.name}: is a playlist that points to a URL; only local files are read")
+            # FFmpeg would wait for ever on a pipe, or on an unfinished playlist.
+            if not (path := self.path.parent / entry).is_file() or playlist_at(path)[0]:
+                raise JldError(f"{self.name}: lists {entry}, which is missing or is no video file")
 
     def _describe_sequence(self) -> None:
         found = list(frames_of(self.path))
@@ -108,16 +123,14 @@ class Location:
 
     @property
     def size_bytes(self) -> int:
-        if stream := self.pipe or self.remote:
-            return stream.size
+        if self._bytes:
+            return self._bytes.size
         return self.path.stat().st_size if self.path.is_file() else 0
 
     def open(self) -> InputContainer:
-        if self.pipe:
-            self.pipe.rewind()
         try:
             container = av.open(
-                self.remote.open() if self.remote else self.pipe or f"file:{self.path.absolute()}",
+                self._bytes.open() if self._bytes else f"file:{self.path.absolute()}",
                 "r",
                 format=self._format,
                 options=dict(DECODER_LIMITS),

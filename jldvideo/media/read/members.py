@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -19,14 +20,14 @@ MAX_PLAYLIST_BYTES = 2**24
 def files_of(name: str | os.PathLike[str]) -> list[Path]:
     """Each regular file that reading `name` may touch, itself first. What is missing, a pipe or a URL has none."""
     given = os.fspath(name)
-    pending = [Path(os.path.realpath("/dev/stdin") if given == "-" else given.removeprefix("file://"))]
+    pending = [Path(os.path.realpath("/dev/stdin") if given == "-" else split_choice(given.removeprefix("file://"))[0])]
     found: dict[tuple[str, str], Path] = {}
     for path in pending:
         if not os.path.isfile(path):  # noqa: PTH113  Unlike Path's, it is False for a name that is too long.
             found |= {(str(frame.parent), frame.name): frame for frame in frames_of(path).values()}
         elif (place := (os.path.realpath(path.parent), path.name)) not in found:
             found[place] = path
-            pending += (path.parent / entry.removeprefix("file:") for entry in _entries(path))
+            pending += (path.parent / entry.removeprefix("file:") for entry in entries_of(path))
         if max(len(pending), len(found)) > MAX_MEMBERS:
             raise JldError(f"{given}: names more than {MAX_MEMBERS:,} files, which is the limit")
     return list(found.values())
@@ -44,35 +45,68 @@ def frames_of(pattern: Path) -> dict[int, Path]:
     return {number: pattern.with_name(frames[number]) for number in sorted(frames)}
 
 
-def _entries(path: Path) -> list[str]:
-    """What a playlist names, relative to its folder. Like FFmpeg, this goes by content and not by suffix."""
+def split_choice(name: str) -> tuple[Path, str | None]:
+    """`master.m3u8#720p.m3u8` is one rendition of a playlist, unless a file has that very name."""
+    if not os.path.lexists(name):
+        for mark in re.finditer("#", name):
+            if playlist_at(path := Path(name[: mark.start()]))[0] in ("hls", "dash"):
+                return path, name[mark.end() :]
+    return Path(name), None
+
+
+def playlist_kind(head: bytes) -> str | None:
+    """Like FFmpeg, this goes by content and not by suffix."""
+    head = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if head.startswith(b"<") and b"<MPD" in head:
+        return "dash"
+    return "hls" if head.startswith(b"#EXTM3U") else "concat" if head.startswith(b"ffconcat") else None
+
+
+def playlist_at(path: Path) -> tuple[str | None, bytes]:
+    """Its kind and content, if `path` is a playlist."""
+    if not os.path.isfile(path):  # noqa: PTH113
+        return None, b""
     try:
         with path.open("rb") as file:
-            head = file.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip()
-            is_dash = head.startswith(b"<") and b"<MPD" in head
-            if not (is_dash or head.startswith((b"#EXTM3U", b"ffconcat"))):
-                return []
-            data = head + file.read(MAX_PLAYLIST_BYTES)
+            if not (kind := playlist_kind(head := file.read(1024))):
+                return None, b""
+            data = head.removeprefix(b"\xef\xbb\xbf").lstrip() + file.read(MAX_PLAYLIST_BYTES)
     except OSError:
-        return []  # Whoever reads it will say why.
+        return None, b""  # Whoever reads it will say why.
     if len(data) > MAX_PLAYLIST_BYTES:
         raise JldError(f"{path}: is a playlist of more than {MAX_PLAYLIST_BYTES >> 20} MiB, which is the limit")
+    return kind, data
+
+
+@contextmanager
+def well_formed(path: Path) -> Iterator[None]:
     try:
-        if is_dash:
-            return list(_dash(ElementTree.fromstring(data), path.parent, "", {}))
-        return list((_hls if head.startswith(b"#") else _concat)(os.fsdecode(data)))
+        yield
     except (ValueError, LookupError, TypeError, RecursionError, ElementTree.ParseError) as error:
         raise JldError(f"{path}: is not a well-formed playlist ({error})") from error
 
 
-def _hls(text: str) -> Iterator[str]:
+def entries_of(path: Path) -> list[str]:
+    """What a playlist names, relative to its folder."""
+    kind, data = playlist_at(path)
+    with well_formed(path):
+        if kind == "dash":
+            return list(_dash(ElementTree.fromstring(data), path.parent, "", {}))
+        return list(_hls(data) if kind == "hls" else _concat(os.fsdecode(data)))
+
+
+def parse_hls(data: bytes) -> dict[str, Any]:
     import m3u8
 
     def names_no_file(line: str, *_: Any) -> bool:
         """Such tags are passed over, since players forgive values in them that the parser does not."""
-        return not (line.startswith(("#EXTINF", "#EXT-X-STREAM-INF")) or "URI=" in line)
+        return not (line.startswith(("#EXTINF", "#EXT-X-STREAM-INF", "#EXT-X-BYTERANGE")) or "URI=" in line)
 
-    playlist = m3u8.parse(text, custom_tags_parser=names_no_file)
+    return dict(m3u8.parse(os.fsdecode(data), custom_tags_parser=names_no_file))
+
+
+def _hls(data: bytes) -> Iterator[str]:
+    playlist = parse_hls(data)
     for kind in ("playlists", "iframe_playlists", "media", "segment_map", "keys", "session_keys", "segments"):
         for entry in playlist[kind]:
             if entry and (uri := entry.get("uri")):
@@ -88,7 +122,7 @@ def _concat(text: str) -> Iterator[str]:
 
 def _dash(element: ElementTree.Element, folder: Path, base: str, inherited: dict[str, str]) -> Iterator[str]:
     """A level's address and templates hold for the levels within it, down to each representation."""
-    base = _joined(base, (element.findtext("{*}BaseURL") or "").strip())
+    base = joined(base, (element.findtext("{*}BaseURL") or "").strip())
     names = dict(inherited)
     for holder in (child for child in element if child.tag.endswith(("SegmentTemplate", "SegmentList", "SegmentBase"))):
         for number, entry in enumerate(holder.iter()):
@@ -101,13 +135,13 @@ def _dash(element: ElementTree.Element, folder: Path, base: str, inherited: dict
         return
     yield base
     for name in names.values():
-        name = _joined(base, name).replace("$RepresentationID$", element.get("id", ""))
+        name = joined(base, name).replace("$RepresentationID$", element.get("id", ""))
         # Whatever fits the template counts, which spares working out the timeline.
         pieces = [piece.replace("$$", "$") for piece in re.split(r"\$(?:Number|Time|Bandwidth)(?:%\d+d)?\$", name)]
         fitting = glob.glob("[0-9]*".join(map(glob.escape, pieces)), root_dir=folder)  # noqa: PTH207
         yield from sorted(filter(re.compile("[0-9]+".join(map(re.escape, pieces))).fullmatch, fitting))
 
 
-def _joined(base: str, name: str) -> str:
+def joined(base: str, name: str) -> str:
     """As urljoin, which would drop a leading `..`."""
-    return name if name.startswith("/") else base[: base.rfind("/") + 1] + name if name else base
+    return name if re.match(r"/|\w+://", name) else base[: base.rfind("/") + 1] + name if name else base

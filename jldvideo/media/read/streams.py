@@ -1,7 +1,11 @@
 """Finding the real video stream, and what it says about itself."""
 
 import re
+import sys
+from collections import Counter
+from contextlib import suppress
 from fractions import Fraction
+from itertools import islice
 from typing import Any
 
 import av
@@ -17,6 +21,8 @@ from jldvideo.options import Overrides, parse_ratio
 
 _DECORATION = Disposition.attached_pic | Disposition.timed_thumbnails
 _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg would draw a text file as a video.
+_PACKETS_TO_COUNT = 600
+_FEWEST_FRAMES = 1 / 6  # Of the busiest stream's. A stream with fewer is a track of stills.
 _BOTTOM_FIRST = (3, 5)  # AV_FIELD_BB and AV_FIELD_BT
 # By the signs of the display matrix's upper left corner.
 _UPRIGHT: dict[tuple[int, ...], tuple[Filter, ...]] = {
@@ -32,8 +38,8 @@ _UPRIGHT: dict[tuple[int, ...], tuple[Filter, ...]] = {
 _CLOCKWISE = {"0": (1, 0, 0, 1), "90": (0, 1, -1, 0), "180": (-1, 0, 0, -1), "270": (0, -1, 1, 0)}
 
 
-def main_stream(name: str, container: InputContainer) -> av.VideoStream:
-    """The moving picture, rather than cover art or a thumbnail track."""
+def candidate_streams(name: str, container: InputContainer) -> list[av.VideoStream]:
+    """The video streams that can be decoded, less cover art and the thumbnails that are marked as such."""
     streams = [s for s in container.streams.video if not s.disposition & _DECORATION]
     if not streams:
         raise JldError(f"{name}: has no video stream")
@@ -42,13 +48,30 @@ def main_stream(name: str, container: InputContainer) -> av.VideoStream:
         raise JldError(f"{name}: its video codec has no decoder in PyAV; convert it to a lossless format first")
     if streams[0].codec_context.name in _TEXT_CODECS:
         raise JldError(f"{name}: is a text file, not a video or picture")
+    return streams
+
+
+def main_stream(name: str, container: InputContainer, overrides: Overrides) -> av.VideoStream:
+    """The largest moving picture, rather than a preview or a track of stills. Choosing uses the container up."""
+    streams = candidate_streams(name, container)
+    if overrides.stream:
+        if chosen := next((s for s in streams if s.index == int(overrides.stream)), None):
+            return chosen
+        raise JldError(
+            f"{name}: has no video stream {overrides.stream}; it has {', '.join(str(s.index) for s in streams)}"
+        )
+    if not streams[1:]:
+        return streams[0]
+    seen: Counter[int] = Counter()
+    with suppress(av.FFmpegError):  # Reading the frames will say where it is damaged.
+        seen.update(packet.stream_index for packet in islice(container.demux(*streams), _PACKETS_TO_COUNT))
+    counts = {s.index: s.frames if all(each.frames for each in streams) else seen[s.index] for s in streams}
     longest_s = max(_own_duration(s) or 0 for s in streams)
-
-    def rank(stream: av.VideoStream) -> tuple[bool, int]:
-        moving = stream.frames != 1 and (_own_duration(stream) or longest_s) >= longest_s / 2
-        return moving, stream.codec_context.width * stream.codec_context.height
-
-    return max(streams, key=rank)
+    long = [s for s in streams if (_own_duration(s) or longest_s) >= longest_s / 2]
+    moving = [s for s in long if counts[s.index] >= _FEWEST_FRAMES * max(counts[each.index] for each in long)]
+    return max(
+        moving, key=lambda s: (s.codec_context.width * s.codec_context.height, s.disposition & Disposition.default)
+    )
 
 
 def _own_duration(stream: av.VideoStream) -> float | None:
@@ -59,18 +82,31 @@ def _own_duration(stream: av.VideoStream) -> float | None:
     return None
 
 
-def _indexed_frames(stream: av.VideoStream) -> int | None:
-    """An unfragmented MP4 lists every frame, so its length and bitrate are facts. Other headers only make claims."""
-    indexed = "mp4" in stream.container.format.name and 0 < stream.frames == len(stream.index_entries)
-    return stream.frames if indexed else None
+def _indexed(stream: av.VideoStream) -> list[int]:
+    """The size of each frame that is shown, from an unfragmented MP4's index. Other headers only make claims."""
+    if "mp4" not in stream.container.format.name or stream.frames != len(stream.index_entries):
+        return []
+    return [entry.size for entry in stream.index_entries if not entry.is_discard]
+
+
+def _check_dolby_vision(name: str, frame: av.VideoFrame) -> None:
+    """Profile 5 holds IPT in place of YCbCr, and no tag says so. Other profiles have an ordinary base layer."""
+    if (found := frame.side_data.get("DOVI_METADATA")) is None:
+        return
+    metadata = bytes(found)
+    header = metadata[int.from_bytes(metadata[:8], sys.byteorder) :]  # An AVDOVIRpuDataHeader.
+    rpu_profile, full_range = header[4], header[10]
+    if rpu_profile == 0 and full_range:
+        raise JldError(
+            f"{name}: is Dolby Vision profile 5, whose pictures are not YCbCr and would be read in false colours. "
+            "Use its HDR10 or SDR master, or convert it with a tool that applies Dolby Vision"
+        )
 
 
 def _upright(name: str, frame: av.VideoFrame, overrides: Overrides) -> tuple[Filter, ...]:
     if overrides.rotation:
         return _UPRIGHT[_CLOCKWISE[overrides.rotation]]
-    # PyAV frees the name of an ICC profile twice if it lists one among the side data.
-    (plain,) = Chain(frame, [("sidedata", "mode=delete:type=ICC_PROFILE")]).push(frame)
-    matrix = plain.side_data.get("DISPLAYMATRIX")
+    matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return ()
     signs = tuple(np.sign(np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]]).tolist())
@@ -83,7 +119,10 @@ def describe(name: str, stream: av.VideoStream, opening: list[av.VideoFrame], ov
     """From the stream's header and its first frame, or first two where it `may_be_still`."""
     container, first = stream.container, opening[0]
     assert isinstance(container, InputContainer)
-    upright = _upright(name, first, overrides)
+    # PyAV frees the name of an ICC profile twice if it lists one among the side data.
+    (plain,) = Chain(first, [("sidedata", "mode=delete:type=ICC_PROFILE")]).push(first)
+    _check_dolby_vision(name, plain)
+    upright, sizes = _upright(name, plain, overrides), _indexed(stream)
     width, height = first.width, first.height
     aspect = parse_ratio("sar", overrides.sar) if overrides.sar else _fraction(stream.sample_aspect_ratio or 1)
     if upright and upright[0][0] == "transpose":
@@ -113,10 +152,10 @@ def describe(name: str, stream: av.VideoStream, opening: list[av.VideoFrame], ov
         scan=overrides.scan or scan,
         has_alpha=any(component.is_alpha for component in first.format.components),
         codec=stream.codec_context.codec.canonical_name,
-        indexed_frames=_indexed_frames(stream),
-        indexed_kbps=stream.codec_context.bit_rate / 1000
-        if _indexed_frames(stream) and stream.codec_context.bit_rate and not overrides.rate
-        else None,
+        indexed_frames=len(sizes) or None,
+        indexed_kbps=sum(sizes) / 125 / duration_s if sizes and duration_s and not overrides.rate else None,
+        stream=stream.index,
+        other_streams=tuple(s.index for s in candidate_streams(name, container) if s.index != stream.index),
     )
 
 

@@ -1,20 +1,25 @@
-"""Bringing an interlaced file and a progressive one to the same pictures."""
+"""Bringing an interlaced or telecined file and a progressive one to the same pictures."""
 
+from collections import Counter
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
+from jldvideo.media.picture.pulldown import CYCLE, NOISE, field_lumas
 from jldvideo.media.picture.thumbnail import Shrinker
 from jldvideo.media.picture.view import View
 
 _FRAMES, _COLUMNS = 48, 240
+_VIDEO_OVER_FILM = (1.19, 1.26)  # Rates: 29.97 or 30 against 23.976, 24, or 25 after a speed-up.
+_CYCLES, _MOST_WINDOWS, _VOTES = 3, 120, 3  # The search for a cadence outlasts a minute of titles on black.
+_REPEATED = 0.6  # A repeated field changes at most this share as much as the others, under lossy coding.
 
 
 def common_scan(reference: View, distorted: View) -> tuple[View, View]:
-    views = (reference, distorted)
-    interlaced = [view.source.info.scan != "progressive" for view in views]
+    views = (_as_film(reference, distorted), _as_film(distorted, reference))
+    interlaced = [view.source.info.scan != "progressive" and not view.pulldown for view in views]
     if all(interlaced) and reference.size[1] == distorted.size[1]:
         return views  # Field meets field as stored.
     first, second = (
@@ -22,6 +27,36 @@ def common_scan(reference: View, distorted: View) -> tuple[View, View]:
         for view, other, has_fields in zip(views, views[::-1], interlaced, strict=True)
     )
     return first, second
+
+
+def _as_film(view: View, other: View) -> View:
+    """With its pulldown undone, if it has one that the other file lacks. Tags seldom say so; the fields do."""
+    if not _VIDEO_OVER_FILM[0] < view.rate / other.rate < _VIDEO_OVER_FILM[1] or view.rate < 29:
+        return view
+    votes: Counter[str | None] = Counter()
+    with closing(view.source.frames()) as frames:
+        changes = (
+            [np.square(now - then).mean() if now.shape == then.shape else 0 for then, now in zip(*both, strict=True)]
+            for both in pairwise(field_lumas(frame) for _, frame in frames)
+        )
+        for _ in range(_MOST_WINDOWS):
+            window = np.array(list(islice(changes, _CYCLES * CYCLE))) + NOISE
+            if len(window) < CYCLE or max(votes.values(), default=0) == _VOTES:
+                break
+            if np.median(window) > 10 * NOISE:
+                votes[_field_order(window)] += 1
+    # An edit in a window hides its cadence, but plain video hardly ever fakes one.
+    del votes[None]
+    return replace(view, pulldown=votes.most_common(1)[0][0]) if votes else view
+
+
+def _field_order(changes: np.ndarray) -> str | None:
+    """From each frame's change in its top and bottom field: pulldown repeats one of each in five, two frames apart."""
+    by_phase = np.array([np.log(changes[phase::CYCLE]).mean(0) for phase in range(CYCLE)])
+    top, bottom = by_phase.argmin(0)
+    # Each repeat is held against the other field of its frame, which lossy coding treats alike.
+    contrasts = by_phase[top, 0] - by_phase[top, 1], by_phase[bottom, 1] - by_phase[bottom, 0]
+    return {2: "tff", 3: "bff"}.get(int(bottom - top) % CYCLE) if max(contrasts) < np.log(_REPEATED) else None
 
 
 def _deinterlaced(view: View, other: View) -> View:

@@ -16,10 +16,18 @@ def _notes(side: str, view: View, size: tuple[int, int]) -> list[str]:
     info, notes = view.source.info, []
     if given := view.source.overrides.given():
         notes.append(f"The {side} was read as {', '.join(f'{key}={value}' for key, value in given.items())}.")
+    if info.other_streams:
+        notes.append(
+            f"The {side} has {len(info.other_streams) + 1} video streams, and stream {info.stream} "
+            f"({info.width}x{info.height}) was read. To read another, give stream={info.other_streams[0]} "
+            f"with --{'ref' if side == 'reference' else 'dist'}-as."
+        )
     if info.upright:
         notes.append(f"The {side} was turned or mirrored upright.")
     if view.deinterlace:
         notes.append(f"The {side} was deinterlaced with bwdif to {view.rate:.4g} frames a second.")
+    if view.pulldown:
+        notes.append(f"The {side}'s 3:2 pulldown was undone by matching fields, to {view.rate:.5g} frames a second.")
     if view.crop:
         left, top, width, height = view.crop
         notes.append(
