@@ -89,7 +89,9 @@ def test_a_transport_streams_clock_may_jump(jump_s, source, tmp_path):
     pieces = [("trim=end_frame=40", 10), (f"trim=start_frame=40,{RETIME}", 11.6 + jump_s)]
     data = [filtered(source, steps, tmp_path / "a.ts", f"-output_ts_offset {at}").read_bytes() for steps, at in pieces]
     (tmp_path / "joined.ts").write_bytes(b"".join(data))
-    assert [time_s for time_s, _ in open_source(tmp_path / "joined.ts").frames()] == pytest.approx(np.arange(80) / 25)
+    video = open_source(tmp_path / "joined.ts")
+    for first in (0, 50):
+        assert [time_s for time_s, _ in video.frames((first - 0.5) / 25)] == pytest.approx(np.arange(first, 80) / 25)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])

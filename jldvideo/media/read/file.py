@@ -32,6 +32,7 @@ class FileSource:
         # One thread more than cores keeps them busy while a frame waits for the one that it refers to.
         self.threads = min(cores(reading.threads) + (cores(reading.threads) > 1), _MOST_DECODER_THREADS)
         self._film_grain = reading.film_grain
+        self._clock_jumps = False  # Known once it has been read that far. Its timestamps then name no one place.
         if self.overrides.size and reading.align != "none":
             with self.location.open() as container:
                 check_layout(name, container, seekable=not self.location.pipe)
@@ -58,7 +59,7 @@ class FileSource:
 
     @property
     def seekable(self) -> bool:
-        return self._own_clock and self.location.pipe is None
+        return self._own_clock and self.location.pipe is None and not self._clock_jumps
 
     def _stream_of(self, container: InputContainer) -> av.VideoStream:
         return next(stream for stream in container.streams.video if stream.index == self._stream)
@@ -131,6 +132,7 @@ class FileSource:
                     if sought and (stated_s is None or stated_s < start_s):
                         continue
                     before_s, time_s = clock.last_s, clock.advance(stated_s, frame.key_frame)
+                    self._clock_jumps |= bool(clock.shift_s)
                     if frame.is_corrupt:
                         raise damaged(self.name, time_s, "a frame cannot be decoded whole")
                     if audit.skipped_bytes and before_s is not None and time_s - before_s > 1.5 * frame_s:
@@ -154,7 +156,7 @@ class FileSource:
                     on_packet(packet.size)
                 yield from self._decoded(packet)
 
-    def _decoded(self, packet: av.Packet[av.VideoStream]) -> list[av.VideoFrame]:
+    def _decoded(self, packet: "av.Packet[av.VideoStream]") -> list[av.VideoFrame]:
         try:
             return packet.decode()
         except av.error.MemoryError as error:
@@ -193,7 +195,7 @@ class _Clock:
     def __init__(self, frame_s: float, spliced: bool) -> None:
         self._frame_s = frame_s
         self._spliced, self._steady = spliced, True
-        self._shift_s = 0.0
+        self.shift_s = 0.0
         self.last_s: float | None = None
 
     def advance(self, stated_s: float | None, is_keyframe: bool) -> float:
@@ -202,13 +204,13 @@ class _Clock:
         elif stated_s is None:
             self.last_s += self._frame_s
         else:
-            step_s = stated_s + self._shift_s - self.last_s
+            step_s = stated_s + self.shift_s - self.last_s
             afresh = self._spliced and self._steady and is_keyframe and not 0 <= step_s <= _SPLICE_AT_KEYFRAME_S
             if afresh or step_s <= -1 or (self._spliced and step_s > _SPLICE_S):
-                self._shift_s = self.last_s + self._frame_s - stated_s
+                self.shift_s = self.last_s + self._frame_s - stated_s
             elif step_s > 2.5 * self._frame_s:
                 self._steady = False
             # A repeated timestamp does not move the frames after it.
-            time_s = stated_s + self._shift_s
+            time_s = stated_s + self.shift_s
             self.last_s = time_s if time_s > self.last_s else self.last_s + self._frame_s / 2
         return self.last_s
