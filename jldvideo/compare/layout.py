@@ -1,5 +1,6 @@
 """A variant laid over a display: its levels, tiles and first sampling plan, and what thumbnails say of them."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -22,9 +23,8 @@ from jldvideo.scoring.grid import levels_of
 
 # Attention over a whole frame takes time in the square of its area.
 MAX_WHOLE_FRAME_PIXELS = 4096 * 2176
-# A catalog scores a title this long in parts, so its sample may not depend on how earlier frames turned out.
-SPLIT_FRAMES = 16384
-_SMALL_TILES, _LARGE_TILES = 352, 48  # A first sample, for a 2% interval.
+_SMALL_TILES, _LARGE_TILES = 192, 48  # The least for a 2% interval.
+_HELD_FRAMES, _HELD_PIXELS = 16, (2**24, 2**26)  # Of each file: at 8 bits, 60 to 250 MB for the two.
 
 
 class Layout:
@@ -55,14 +55,25 @@ class Layout:
 
     def plan(self, frames: int | None, goal: float, seed: int) -> Plan:
         small = self.variant.tile_patches is not None and self.window_frames == 1
-        tiles = max((_SMALL_TILES if small else _LARGE_TILES) * (0.02 / goal) ** 2, 96 if small else 24)
-        tiles *= 2 if frames and frames >= SPLIT_FRAMES else 1
+        tiles = max((_SMALL_TILES if small else _LARGE_TILES) * (0.02 / goal) ** 2, 64 if small else 24)
         windows = frames and -(-frames // self.window_frames)
         shares = np.concatenate([level.shares for level in self.levels])
-        plan = Plan.first([level.shape for level in self.levels], shares, windows, tiles, seed)
-        if windows and sum(plan.budgets) > 0.6 * windows * len(shares):
-            return plan.everything()
-        return replace(plan, goal=goal) if frames and frames < SPLIT_FRAMES else plan
+        shapes, weights = tuple(level.shape for level in self.levels), tuple(self.weights)
+        plan = Plan(shapes, shares, weights, windows, seed, tiles, goal, suspects=5 if small else 2)
+        # A longer title has more rare tiles to meet, and spare ones cost little beside its decoding.
+        tiles *= max(plan.length * self.window_frames / 300, 1) ** (1 / 3)
+        return replace(plan, tiles=math.inf if windows and tiles > 0.6 * windows * len(shares) else math.ceil(tiles))
+
+    @property
+    def room(self) -> int:
+        """The tiles whose pixels a sampler may hold back."""
+        sides = [
+            (level.rows.per_tile * level.rows.patch, level.columns.per_tile * level.columns.patch)
+            for level in self.levels
+        ]
+        pixels = np.mean([math.prod(side) * level.reduction**2 for side, level in zip(sides, self.levels, strict=True)])
+        held = np.clip(_HELD_FRAMES * math.prod(self.size), *_HELD_PIXELS)
+        return max(int(held / pixels / self.window_frames), 8)
 
     def tile(self, window: Window, level: int, number: int | None) -> Tile:
         """`number` is None for the whole level."""
@@ -98,12 +109,13 @@ class Layout:
         return prescreen.TileMeans(self._cell_count(CHROMA_CELL), edges)
 
     def guesses(self, pair: Pair) -> np.ndarray:
-        """The prescreen's value for every tile."""
+        """The prescreen's, as (tiles, guesses). Like the score, each is the square of a mean over its tile."""
         reference, distorted = pair.reference.thumbnail, pair.distorted.thumbnail
         if self._visibility is None or self._visibility[0] is not pair.reference:
             self._visibility = pair.reference, prescreen.visibility(reference.luma, reference.chroma.shape[1:])
         differences = distorted.luma - reference.luma, distorted.chroma - reference.chroma
-        return self._tile_means(prescreen.visible_error(*differences, self._visibility[1]))
+        errors = prescreen.cell_errors(*differences, distorted.points - reference.points, self._visibility[1])
+        return self._tile_means(errors) ** 2
 
     @cached_property
     def _large_cells(self) -> list[list[np.ndarray]]:

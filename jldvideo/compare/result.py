@@ -99,14 +99,14 @@ def _worst(tally: Tally, found: Estimate, layout: Layout) -> list[Moment]:
     moments: list[Moment] = []
     # The square of the score of a title that looked like this tile everywhere, and at every level.
     gains = np.outer(tally.masking, layout.weights) * len(layout.levels)
-    for sample in sorted(found.samples, key=lambda sample: -sample.peak * gains[sample.window, sample.level]):
+    for sample in sorted(found.samples, key=lambda sample: -sample.peak * gains[sample.row, sample.level]):
         if len(moments) == _MOMENTS or not sample.peak:
             break
-        frame, _, time_s, _ = pairs[first_pairs[sample.window] + sample.frame].tolist()
+        frame, _, time_s, _ = pairs[first_pairs[sample.row] + sample.frame].tolist()
         if all(abs(time_s - moment.time) >= _APART_S for moment in moments):
-            left, top, *size = layout.levels[sample.level].box(sample.tile)
+            left, top, *size = layout.levels[sample.level].box(sample.place[2])
             box = left + layout.area[0], top + layout.area[1], size[0], size[1]
-            jld = float(sample.peak * gains[sample.window, sample.level]) ** 0.5
+            jld = float(sample.peak * gains[sample.row, sample.level]) ** 0.5
             moments.append(Moment(int(frame), round(time_s, 3), box, jld))
     return moments
 

@@ -1,10 +1,11 @@
 """Scoring encodes of one reference: pass after pass, until each one's pairing is confirmed and its interval is met.
 
-One pass is the rule. The first pairs by timestamps and samples enough for usual footage; a second follows only
-if the pictures contradict that pairing, or the interval comes out too wide. If they contradict the match, its
+One pass is the rule. The first pairs by timestamps; a second follows only if the pictures contradict that
+pairing, or the tiles that were held back do not meet the interval. If they contradict the match, its
 outcome is `Misrelated`, and the better match needs a session of its own.
 """
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -78,7 +79,7 @@ class Session:
         if frames and self._options.matching.overlap:
             frames = min(frames, match.distorted.expected_frames or frames)
         plan = self.layout.plan(frames, sampling.goal, sampling.seed)
-        plan = plan.everything() if sampling.exhaustive or match.still else plan
+        plan = replace(plan, tiles=math.inf) if sampling.exhaustive or match.still else plan
         return Comparison(match, plan, tuple(self._notes), passes=match.revisions)
 
     def complete(self, comparisons: Sequence[Comparison | JldError]) -> list[Comparison | JldError]:
@@ -111,7 +112,9 @@ class Session:
             self._on_progress(Progress(stage, done, total or match.reference.expected_frames))
 
         with ExitStack() as stack:
-            samplers = [self._sampler(each, only) for each in comparisons]
+            last = match.distorted.expected_frames or 0
+            frames = sum(max(min(stop, last) - first, 1) for first, stop in stretches)
+            samplers = [self._sampler(each, only, frames) for each in comparisons]
             vmafs = [
                 stack.enter_context(closing(Vmaf(c.match, baselines))) if baselines.wanted and not c.baselines else None
                 for c in comparisons
@@ -133,19 +136,21 @@ class Session:
             passes = zip(comparisons, scanned, witnesses, samplers, vmafs, strict=True)
             return [self._passed(*each, stretches) for each in passes]
 
-    def _sampler(self, comparison: Comparison, only: range | None) -> TileSampler | None:
+    def _sampler(self, comparison: Comparison, only: range | None, frames: int) -> TileSampler | None:
         if not self._options.sampling.paper_protocol:
-            return TileSampler(self.layout, self.batcher, comparison.match, comparison.plan, only)
+            return TileSampler(self.layout, self.batcher, comparison.match, comparison.plan, frames, only)
         if comparison.pairing is None:
             return None  # The clips' places depend on the number of pairs.
-        frames = comparison.pairing.matched
+        chosen = comparison.pairing.matched
         if not self.layout.variant.sees_time:
-            first, last = np.maximum(frames, comparison.pairing.reference_of[frames])[[0, -1]]
-            frames = np.arange(first, last + 1)
-        if len(frames) > PAPER_CLIPS * PAPER_FRAMES:
-            clips = np.linspace(0, len(frames) - PAPER_FRAMES, PAPER_CLIPS).round().astype(int)
-            frames = frames[clips[:, None] + np.arange(PAPER_FRAMES)]
-        return TileSampler(self.layout, self.batcher, comparison.match, comparison.plan, set(frames.ravel().tolist()))
+            first, last = np.maximum(chosen, comparison.pairing.reference_of[chosen])[[0, -1]]
+            chosen = np.arange(first, last + 1)
+        if len(chosen) > PAPER_CLIPS * PAPER_FRAMES:
+            clips = np.linspace(0, len(chosen) - PAPER_FRAMES, PAPER_CLIPS).round().astype(int)
+            chosen = chosen[clips[:, None] + np.arange(PAPER_FRAMES)]
+        return TileSampler(
+            self.layout, self.batcher, comparison.match, comparison.plan, None, set(chosen.ravel().tolist())
+        )
 
     def _passed(
         self,
@@ -191,7 +196,7 @@ class Session:
         if tally is None:
             again = f"needs a second pass ({' '.join(comparison.notes)}), but a pipe was too long to keep"
             return comparison if match.rereadable else JldError(f"{match.names[1]}: {again}. Score it from a file")
-        found = estimate(tally, comparison.plan, self.layout.weights)
+        found = estimate(tally, comparison.plan)
         if found.excess(goal) <= 1:
             return replace(comparison, estimate=found)
         if match.rereadable:

@@ -6,20 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from jldvideo.compare.comparison import Comparison
-from jldvideo.compare.layout import Layout
 from jldvideo.compare.session import Session
 from jldvideo.errors import JldError
 from jldvideo.media.pairing.stretches import NeedsWholePass, check_seekable
 from jldvideo.options import Sampling
 from jldvideo.sampling.clusters import choose_stretches, over_stretches
 from jldvideo.sampling.estimate import estimate
-from jldvideo.sampling.plan import Plan
 from jldvideo.sampling.tally import Tally
 from jldvideo.scoring.temporal import flicker_frames
 
 _STRETCH_FRAMES = 4  # Enough to confirm the pairing; further neighbours add little that is new.
 _FIRST_STRETCHES = 32
-_TILES_PER_STRETCH = 12
+_TILES_PER_STRETCH = 8
 _MOST_SHARE = 0.25  # Seeking to more of the stretches than this is slower than reading them all.
 
 
@@ -44,15 +42,6 @@ def skim(session: Session, comparisons: Sequence[Comparison], sampling: Sampling
     ]
 
 
-def _stretch_plan(layout: Layout, stretches: int, length: int, seed: int) -> Plan:
-    """The same chance for a tile in every round, and no reserve, so that rounds add up to one sample."""
-    plan = layout.plan(None, 0.02, seed)
-    tiles = _TILES_PER_STRETCH if layout.window_frames == 1 else _TILES_PER_STRETCH // 3
-    budgets = np.array(plan.budgets) / sum(plan.budgets) * tiles * stretches
-    windows = stretches * (length // layout.window_frames)
-    return replace(plan, windows=windows, budgets=tuple(budgets), reserve=0, suspects=0)
-
-
 def _skim_together(
     session: Session, comparisons: dict[int, Comparison], frames: int, sampling: Sampling
 ) -> dict[int, Comparison | JldError | NeedsWholePass]:
@@ -60,21 +49,25 @@ def _skim_together(
     if session.layout.variant.sees_time:
         length = max(length, flicker_frames(next(iter(comparisons.values())).match.distorted.rate))
     available = -(-frames // length)
-    plan = _stretch_plan(session.layout, available, length, sampling.seed)
-    waiting = {number: replace(comparison, plan=plan) for number, comparison in comparisons.items()}
+    tiles = _TILES_PER_STRETCH if session.layout.window_frames == 1 else _TILES_PER_STRETCH // 2
+    waiting = dict(comparisons)
     outcomes: dict[int, Comparison | JldError | NeedsWholePass] = {}
     seen, count = np.zeros(0, int), _FIRST_STRETCHES
     while waiting and count <= _MOST_SHARE * available:
         chosen = choose_stretches(available, count, sampling.seed)
         stretches = [(n * length, (n + 1) * length) for n in np.setdiff1d(chosen, seen).tolist()]
-        passes = session.run_pass(list(waiting.values()), "Skimming", stretches)
+        # Stretches differ more than their tiles do, so each round scores a set number.
+        plan = replace(
+            session.layout.plan(frames, 1, sampling.seed), tiles=tiles * len(stretches), goal=None, suspects=0
+        )
+        passes = session.run_pass([replace(each, plan=plan) for each in waiting.values()], "Skimming", stretches)
         for number, passed in zip(list(waiting), passes, strict=True):
             before = waiting.pop(number)
             if not isinstance(passed, Comparison):
                 outcomes[number] = passed
                 continue
             tally = Tally.joined([each.tally for each in (before, passed) if each.tally])
-            found = over_stretches(estimate(tally, plan, session.layout.weights), tally, length)
+            found = over_stretches(estimate(tally, plan), tally, length)
             if found.excess(sampling.goal) > 1:
                 waiting[number] = replace(passed, tally=tally)
                 continue

@@ -1,116 +1,175 @@
-"""Carrying out a plan while frames stream past."""
+"""Carrying out a plan while frames stream past.
+
+How many tiles a title needs shows only at its end, when its frames are gone. So the pixels of the most promising
+tiles are held back, within a bound on memory, and scored in order of priority until the interval is met.
+"""
 
 import heapq
-from collections.abc import Callable
+import math
+from array import array
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from jldvideo.sampling.estimate import estimate
+from jldvideo.sampling.estimate import estimate, narrowed, top
 from jldvideo.sampling.plan import Plan
+from jldvideo.sampling.prescreen import GUESSES, importance
 from jldvideo.sampling.tally import Sample, Tally
 
 Pixels = TypeVar("Pixels")
 SUSPECT_WINDOWS = 32  # One suspect at most from each run of this many windows.
-_FEWEST_TO_REVIEW = 4
-_AIM = 0.75  # Short of the variance allowed, since a miss costs a second pass.
+_TILES_PER_REVIEW = 24
+
+
+class Judge(Protocol):
+    """Whatever scores tiles."""
+
+    def score(self, sample: Sample, pixels: Any) -> None:
+        """Start on it. The sample is filled in by the time that `wait` returns."""
+
+    def wait(self) -> None: ...
 
 
 class Chooser(Generic[Pixels]):
-    """Says which tiles to score now, and holds back the pixels of those that may prove to be rare damage."""
+    """Takes the windows of one pass in turn, on one thread."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.tally = Tally(len(plan.shapes))
-        self._reviews = {plan.windows * part // 8 for part in (2, 4, 6)}
-        self._density = 1.0
-        self._sparseness = 0.0  # The sum of 1 / density over the windows so far.
+    def __init__(self, plan: Plan, judge: Judge, windows: int | None, room: int) -> None:
+        """`windows` are expected in this pass, and the pixels of `room` tiles may be held."""
+        self._plan, self._judge, self._windows, self._room = plan, judge, windows or plan.length, room
         self._starts = np.flatnonzero(np.diff(plan.levels, prepend=-1))
-        self._reserve: list[tuple[float, int, int, Sample, Pixels | None]] = []
+        self._rows, self._pairs = array("d"), array("d")
+        self._dropped = array("d")  # For each window, the highest priority that was let go while it was the latest.
+        self._samples: list[Sample] = []  # Scored, or on their way.
+        self._held: list[tuple[float, int, int, Sample, Pixels | None]] = []  # A heap.
         self._suspects: dict[int, tuple[Sample, Pixels | None]] = {}
+        self._forecast = plan.tiles  # Of what the whole pass will need.
+        self._review_at = 0.0
+        self._reviewed: tuple[Tally, int, float] | None = None
 
-    def wants_review(self, window: int) -> bool:
-        return self.plan.goal is not None and window >= _FEWEST_TO_REVIEW and window in self._reviews
+    def count(self, pairs: Sequence[Sequence[float]], duration: float, totals: np.ndarray | None = None) -> int:
+        """Enter a window, and return its row. `duration` is against a usual window's."""
+        totals = np.zeros(GUESSES * len(self._starts)) if totals is None else totals.ravel()
+        self._rows.extend([len(pairs), duration, *totals.tolist()])
+        self._pairs.extend(value for pair in pairs for value in pair)
+        self._dropped.append(0)
+        return len(self._dropped) - 1
 
-    def review(self, window: int, weights: list[float]) -> None:
-        """With the tiles so far scored: set the density at which the rest will meet the goal in this pass.
+    def take(self, sample: Sample, pixels: Pixels | None) -> None:
+        """Score a tile, unless an earlier pass has."""
+        self._samples.append(sample)
+        if pixels is None:
+            sample.energy, sample.frame = self._plan.known[sample.place]
+            sample.peak = sample.energy
+        else:
+            self._judge.score(sample, pixels)
 
-        A tile's chance still depends only on what came before it, so the estimate stays unbiased.
-        """
-        assert self.plan.goal is not None
-        if not self._sparseness:
-            return
-        found = estimate(self.tally, replace(self.plan, reserve=0, suspects=0), weights)
-        seen, left = len(self.tally.durations), self.plan.windows - window
-        # Variances, as shares of what the whole title may have.
-        allowed = (self.plan.goal * found.mean * (seen + left) / seen) ** 2  # Twice the error, half of it in the root.
-        used = min(float(found.variances.sum()) / allowed, 100) if allowed else 0
-        coming = used / self._sparseness * left
-        # Early estimates are rough, so early steps are small.
-        self._density = float(np.clip(coming / max(_AIM - used, 0.1), 1, 2 ** (4 * seen / (seen + left))))
-
-    def choose(
+    def offer(
         self,
         window: int,
-        pairs: list[tuple[int, int, float, float]],
+        pairs: Sequence[Sequence[float]],
         duration: float,
         guesses: np.ndarray,
         keep: Callable[[Sample], Pixels],
-    ) -> list[Sample]:
-        """`duration` is against a usual window's. `keep` copies a tile's pixels out of the frames."""
-        plan = self.plan
-        sizes = plan.shares * duration
-        guides = sizes * guesses
-        totals = np.add.reduceat(np.stack([guides, sizes * np.sqrt(guesses)], 1), self._starts)
-        row = self.tally.add_window(pairs, duration, totals)
-        self._sparseness += 1 / self._density
+    ) -> None:
+        """A window, with the prescreen's guesses for each tile. `keep` copies a tile's pixels out of the frames."""
+        plan, sizes = self._plan, self._plan.shares * duration
+        row = self.count(pairs, duration, np.add.reduceat(sizes[:, None] * guesses, self._starts))
         ranks, draws = plan.draws(window)
-        chances = np.maximum(plan.chances(window, duration) * self._density, guides / plan.certain_above)
+        importances = sizes * importance(guesses, plan.levels)
+        priorities = importances / draws
         made: dict[int, tuple[Sample, Pixels | None]] = {}
 
-        def entry(tile: int, now: bool = False) -> tuple[Sample, Pixels | None]:
+        def entry(tile: int) -> tuple[Sample, Pixels | None]:
             if tile not in made:
                 level = int(plan.levels[tile])
-                numbers = float(sizes[tile]), float(chances[tile]), int(ranks[tile]), float(draws[tile])
-                sample = Sample(row, level, tile - int(self._starts[level]), *numbers, float(guesses[tile]))
-                made[tile] = sample, None if now else keep(sample)
+                numbers = float(sizes[tile]), float(importances[tile]), float(priorities[tile]), int(ranks[tile])
+                place = window, level, tile - int(self._starts[level])
+                sample = Sample(row, place, *numbers, tuple(guesses[tile].tolist()))
+                made[tile] = sample, None if place in plan.known else keep(sample)
             return made[tile]
 
-        chosen = [entry(tile, now=True)[0] for tile in np.flatnonzero(draws < chances).tolist()]
-        self.tally.samples += chosen
-        if plan.reserve:
-            self._offer(row, guides / draws, entry)
+        self._hold(row, priorities, entry)
         if plan.suspects:
-            self._suspect(window // SUSPECT_WINDOWS, guesses, entry)
-        return chosen
+            self._suspect(window // SUSPECT_WINDOWS, guesses[:, 0], entry)
+        if row >= self._review_at:
+            self._review(row + 1)
 
-    def _offer(self, row: int, priorities: np.ndarray, entry: Callable[[int], tuple[Sample, Pixels | None]]) -> None:
-        room = self.plan.reserve + 1
-        rivals = np.flatnonzero(priorities > (self._reserve[0][0] if len(self._reserve) == room else 0))
-        for tile in sorted(rivals.tolist(), key=lambda tile: -priorities[tile])[:room]:
-            if len(self._reserve) == room:
-                if priorities[tile] <= self._reserve[0][0]:
-                    break
-                heapq.heappop(self._reserve)
-            heapq.heappush(self._reserve, (float(priorities[tile]), row, tile, *entry(tile)))
+    def _hold(self, row: int, priorities: np.ndarray, entry: Callable[[int], tuple[Sample, Pixels | None]]) -> None:
+        # Most of what is held early is outbid later, so the room opens by degrees, and fewer tiles are copied in vain.
+        room, held = math.ceil(self._room * min(3 * (row + 1) / self._windows, 1)), self._held
+        for tile in np.argsort(-priorities).tolist():
+            if len(held) >= room:
+                self._dropped[row] = max(self._dropped[row], min(priorities[tile], held[0][0]))
+                if priorities[tile] <= held[0][0]:
+                    return
+                heapq.heappop(held)
+            heapq.heappush(held, (float(priorities[tile]), row, tile, *entry(tile)))
 
     def _suspect(self, run: int, guesses: np.ndarray, entry: Callable[[int], tuple[Sample, Pixels | None]]) -> None:
-        tile = int(guesses.argmax())
-        full = len(self._suspects) == self.plan.suspects
-        rival = (
-            run if run in self._suspects or not full else min(self._suspects, key=lambda r: self._suspects[r][0].guess)
-        )
-        if guesses[tile] > (self._suspects[rival][0].guess if rival in self._suspects else 0):
-            self._suspects.pop(rival, None)
-            self._suspects[run] = entry(tile)
+        tile, suspects = int(guesses.argmax()), self._suspects
+        full = len(suspects) == self._plan.suspects
+        rival = run if run in suspects or not full else min(suspects, key=lambda each: suspects[each][0].guesses[0])
+        if guesses[tile] > (suspects[rival][0].guesses[0] if rival in suspects else 0):
+            suspects.pop(rival, None)
+            suspects[run] = entry(tile)
 
-    def held_back(self) -> list[tuple[Sample, Pixels]]:
-        """At the end: the tiles that are still to be scored."""
-        for sample, _ in self._suspects.values():
-            sample.suspect = True
-        entries = [*(entry[3:] for entry in self._reserve), *self._suspects.values()]
-        waiting = list({id(sample): (sample, pixels) for sample, pixels in entries if pixels is not None}.values())
-        self.tally.samples += [sample for sample, _ in waiting]
-        self._reserve, self._suspects = [], {}
-        return waiting
+    def _review(self, seen: int) -> None:
+        """Make room, by scoring the tiles that the sample will almost surely need.
+
+        The forecast is from the review before, whose tiles are done, so that the scan never waits for it.
+        """
+        plan, windows = self._plan, max(self._windows, 1.2 * seen)
+        if plan.goal and self._reviewed:
+            self._judge.wait()
+            tally, count, share = self._reviewed
+            excess = estimate(top(tally, count), plan).excess(plan.goal)
+            # Early estimates are rough, so early forecasts are modest.
+            self._forecast = float(np.clip(count * excess**2, plan.tiles, plan.tiles * (1.5 + 8 * share)))
+        # The longer the title, the less a spare tile costs beside reading it again.
+        eagerness = min(0.8 + windows / 20_000, 1.5) if plan.goal else 0.8
+        count, tally = math.ceil(self._forecast * eagerness * seen / windows), self.tally()
+        self._score_above(top(tally, count))
+        self._reviewed = (tally, count, seen / windows) if count >= 2 * _TILES_PER_REVIEW else None
+        self._review_at = seen + windows * max(_TILES_PER_REVIEW, self._room / 6) / self._forecast
+
+    def _score_above(self, tally: Tally) -> None:
+        due = [each for each in self._held if each[0] > tally.floors[each[1]]]
+        self._held = [each for each in self._held if each[0] <= tally.floors[each[1]]]
+        heapq.heapify(self._held)
+        for *_, sample, pixels in sorted(due, key=lambda each: each[1:3]):
+            self.take(sample, pixels)
+
+    def tally(self) -> Tally:
+        """So far, with the tiles that are held."""
+        rows = np.array(self._rows).reshape(len(self._dropped), -1)
+        return Tally(
+            [*self._samples, *(each[3] for each in self._held)],
+            np.array(self._pairs).reshape(-1, 4),
+            rows[:, 0].astype(int),
+            rows[:, 1],
+            rows[:, 2:].reshape(len(rows), -1, GUESSES),
+            # What is let go in one window may come from any before it.
+            np.maximum.accumulate(self._dropped[::-1])[::-1],
+            np.ones(len(rows)),
+            np.zeros((len(rows), 2)),
+        )
+
+    def finish(self, over_time: np.ndarray | None) -> Tally:
+        """`over_time` has each window's masking, and its squares of lost motion and of flicker."""
+        taken = set(map(id, self._samples))
+        for sample, pixels in self._suspects.values():
+            sample.suspicion = sample.guesses[0]
+            if id(sample) not in taken:
+                self._held = [each for each in self._held if each[3] is not sample]
+                self.take(sample, pixels)
+        tally = self.tally()
+        if over_time is not None:
+            tally = replace(tally, masking=over_time[:, 0], temporal=over_time[:, 1:])
+
+        def score(wanted: Tally) -> None:
+            self._score_above(wanted)
+            self._judge.wait()
+
+        return replace(narrowed(tally, self._plan, score), samples=self._samples)

@@ -5,11 +5,13 @@ guess widens the interval; it does not bias the score.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jldvideo.sampling.plan import Plan
+from jldvideo.sampling.prescreen import GUESSES
 from jldvideo.sampling.tally import Sample, Tally
 
 _SAMPLES_PER_REGRESSOR = 8
@@ -47,46 +49,62 @@ class Estimate:
         return max(high - self.score, self.score - low) / max(goal * self.score, _NEGLIGIBLE)
 
 
-def estimate(tally: Tally, plan: Plan, weights: list[float]) -> Estimate:
-    samples, chances = _included(tally.samples, plan)
+def top(tally: Tally, count: float) -> Tally:
+    """With only this many tiles in its sample: those of the highest priority."""
+    priorities = np.sort([sample.priority for sample in tally.samples])[::-1]
+    return tally.above(priorities[int(count)] if count < len(priorities) else 0.0)
+
+
+def narrowed(tally: Tally, plan: Plan, score: Callable[[Tally], None] = lambda tally: None) -> Tally:
+    """The first of a growing series of samples that meets the plan's goal, or else the largest that there is."""
+    count = plan.tiles
+    while True:
+        score(sample := top(tally, count))
+        if not plan.goal or count >= len(tally.samples) or (excess := estimate(sample, plan).excess(plan.goal)) <= 1:
+            return sample
+        count = math.ceil(count * np.clip(excess**1.6, 1.06, 1.5))
+
+
+def larger_plan(plan: Plan, tally: Tally, found: Estimate, goal: float) -> Plan:
+    """For another pass, which scores no tile that this one has."""
+    tiles = max(plan.tiles, len(found.samples)) * float(np.clip(1.3 * found.excess(goal) ** 2, 1.5, 16))
+    known = {**plan.known, **{sample.place: (sample.energy, sample.frame) for sample in tally.samples}}
+    return replace(plan, tiles=math.ceil(tiles), known=known)
+
+
+def estimate(tally: Tally, plan: Plan) -> Estimate:
+    samples, chances = _included(tally, plan)
     durations, masking = tally.durations, tally.masking
     totals, guesses = np.zeros((2, len(durations)))
     squares, measured = [], 0.0
-    for level, weight in enumerate(weights):
+    for level, weight in enumerate(plan.weights):
         chosen = sorted((i for i, s in enumerate(samples) if s.level == level), key=lambda i: samples[i].rank)
-        size, guess, energy, window = (
-            np.array([(s.size, s.guess, s.energy * weight, s.window) for s in (samples[i] for i in chosen)])
-            .reshape(-1, 4)
-            .T
+        rows = np.array([samples[i].row for i in chosen], int)
+        sizes = np.array([samples[i].size for i in chosen]) * masking[rows]
+        energies = sizes * weight * np.array([samples[i].energy for i in chosen])
+        regressors = sizes[:, None] * np.array([samples[i].guesses or [0] * GUESSES for i in chosen]).reshape(
+            -1, GUESSES
         )
-        size = size * masking[window.astype(int)]
-        regressors = size[:, None] * np.stack([np.ones_like(guess), guess, np.sqrt(guess)], 1)
-        population = tally.regressors(level) * masking[:, None]
-        slopes, errors = _regress(regressors, size * energy, chances[chosen], population.sum(0))
-        residuals = size * energy - regressors @ slopes
-        at = window.astype(int)
-        totals += population @ slopes + np.bincount(at, residuals / chances[chosen], len(durations))
-        guesses += population @ slopes + np.bincount(at, residuals, len(durations))
+        population = tally.guesses[:, level] * masking[:, None]
+        slopes, errors = np.zeros(GUESSES), np.zeros(0)
+        if sizes[chances[chosen] == 1].sum() < (1 - 1e-9) * (durations @ masking):
+            slopes, errors = _regress(regressors, energies, chances[chosen], population.sum(0))
+        residuals = energies - regressors @ slopes
+        totals += population @ slopes + np.bincount(rows, residuals / chances[chosen], len(durations))
+        guesses += population @ slopes + np.bincount(rows, residuals, len(durations))
         squares.append(neighbour_squares(errors))
-        measured += float(size @ energy)
+        measured += float(energies.sum())
     guesses = _calibrated(guesses.clip(min=0), totals, samples)
-    duration = durations.sum()
+    duration, exact = durations.sum(), tally.temporal.sum(1)
     variances = np.array([each.sum() for each in squares]) / duration**2
     parts = (max(float(totals.sum()), measured) / duration, *(durations @ tally.temporal / duration).tolist())
-    exact = tally.temporal.sum(1)
-    return Estimate(
-        parts,
-        variances,
-        freedom(np.concatenate(squares)),
-        totals + exact * durations,
-        guesses / durations + exact,
-        samples,
-    )
+    window_totals, window_guesses = totals + exact * durations, guesses / durations + exact
+    return Estimate(parts, variances, freedom(np.concatenate(squares)), window_totals, window_guesses, samples)
 
 
 def _calibrated(guesses: np.ndarray, totals: np.ndarray, samples: list[Sample]) -> np.ndarray:
     """Scale the guesses to what was measured, over spells just long enough to hold a fair sample."""
-    counts = np.bincount([sample.window for sample in samples], minlength=len(guesses))
+    counts = np.bincount([sample.row for sample in samples], minlength=len(guesses))
     spells = np.minimum(
         (counts.cumsum() - counts) // _SAMPLES_PER_SPELL, max(len(samples) // _SAMPLES_PER_SPELL - 1, 0)
     )
@@ -94,36 +112,33 @@ def _calibrated(guesses: np.ndarray, totals: np.ndarray, samples: list[Sample]) 
     return guesses * np.divide(measured, guessed, out=np.ones_like(guessed), where=guessed > 0)[spells]
 
 
-def _included(samples: list[Sample], plan: Plan) -> tuple[list[Sample], np.ndarray]:
-    """The sample that the design calls for, with final chances. Parts of a title each score a few tiles more."""
-    guide, draw, chance, suspicion = (
-        np.array([(s.size * s.guess, s.draw, s.chance, s.guess * s.suspect) for s in samples]).reshape(-1, 4).T
+def _included(tally: Tally, plan: Plan) -> tuple[list[Sample], np.ndarray]:
+    """The tiles above their window's floor, and the worst suspects, with the chance that each had to be among them."""
+    samples = tally.samples
+    importance, priority, suspicion = (
+        np.array([(s.importance, s.priority, s.suspicion) for s in samples]).reshape(-1, 3).T
     )
-    if plan.reserve:
-        # Priority sampling: the reserve holds the highest guide / draw, and the next one sets their chances.
-        priorities = np.sort(guide / draw)[::-1]
-        threshold = priorities[plan.reserve] if len(priorities) > plan.reserve else 0
-        kept = (draw < chance) | (guide / draw > threshold)
-        chance = np.maximum(chance, guide / threshold if threshold else guide > 0)
-    else:
-        kept = draw < chance
+    floors = tally.floors[[sample.row for sample in samples]]
+    kept, chance = (
+        priority > floors,
+        np.divide(importance, floors, out=np.ones(len(samples)), where=floors > importance),
+    )
     certain = [i for i in np.argsort(-suspicion, kind="stable")[: plan.suspects] if suspicion[i]]
     kept[certain], chance[certain] = True, 1
-    return [sample for sample, keep in zip(samples, kept, strict=True) if keep], chance[kept].clip(max=1)
+    return [sample for sample, keep in zip(samples, kept, strict=True) if keep], chance[kept]
 
 
 def _regress(x: np.ndarray, y: np.ndarray, chance: np.ndarray, population: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Slopes, and each sampled tile's part in the total's error."""
-    slopes, sampled = np.zeros(3), chance < 1
+    slopes, sampled = np.zeros(GUESSES), chance < 1
     unseen = population - x[~sampled].sum(0)
-    if unseen[0] <= 1e-9 * population[0]:
-        return slopes, np.zeros(0)
-    if sampled.sum() < 3:
-        return slopes, np.full(1, np.inf)
-    used = int(np.clip(sampled.sum() // _SAMPLES_PER_REGRESSOR, 1, 3))
+    used = int(np.clip(sampled.sum() // _SAMPLES_PER_REGRESSOR, 1, GUESSES))
     x, y, chance, unseen = x[sampled, :used], y[sampled], chance[sampled], unseen[:used]
+    if len(y) < 3:
+        # Too few to judge by, unless the prescreen sees all but nothing in the rest.
+        return slopes, np.full(int(unseen[0] > 1e-4 * population[0]), np.inf)
     scale = np.abs(x).max(0) + 1e-30
-    weighted = x / scale / (chance * x[:, 0])[:, None]
+    weighted = x / scale / chance[:, None] ** 2  # Chances go with the spread that is expected.
     solver = np.linalg.pinv((x / scale).T @ weighted, 1e-10, hermitian=True) @ weighted.T
     slopes[:used] = solver @ y / scale
     influence = 1 / chance + (unseen - x.T @ (1 / chance)) / scale @ solver
@@ -144,10 +159,3 @@ def freedom(squares: np.ndarray) -> float:
     if not 0 < squares.sum() < np.inf:
         return np.inf
     return max(1.0, 2 * float(squares.sum() ** 2 / (squares**2).sum()) - 2)
-
-
-def larger_plan(plan: Plan, tally: Tally, found: Estimate, goal: float) -> Plan:
-    factor = float(np.clip(1.3 * found.excess(goal) ** 2, 1.5, 16))
-    guide_total = sum(tally.regressors(level)[:, 1].sum() for level in range(tally.levels))
-    counts = np.bincount([sample.level for sample in found.samples], minlength=tally.levels)
-    return plan.enlarged(factor, found.variances, counts, len(tally.durations), guide_total)

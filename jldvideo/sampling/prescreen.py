@@ -2,6 +2,8 @@
 
 import numpy as np
 
+GUESSES = 4  # For each tile. The first is the best on its own.
+_UNSEEN = 1e-5  # Leaves a chance to tiles in which the prescreen sees nothing.
 POOL = 4  # Luma cells along a side of a chroma cell.
 _MASKING = 0.035**2  # Below this variance, a flatter area no longer makes an error stand out more.
 _MEAN = np.full(POOL, 1 / POOL**2, np.float32)
@@ -28,13 +30,26 @@ def visibility(luma: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return 1 / (np.abs(_mean_squares(cells) - _means(cells.sum(1)) ** 2) + _MASKING)
 
 
-def visible_error(luma: np.ndarray, chroma: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """From the differences of two thumbnails, and the reference's `visibility`."""
-    return (_mean_squares(_cells(luma, weights.shape)) + np.einsum("ijk,ijk->jk", chroma, chroma)) * weights
+def cell_errors(luma: np.ndarray, chroma: np.ndarray, points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """From the differences of two thumbnails, and the reference's `visibility`: the root of each guess, by cell.
+
+    Averages hide a comb or fine noise, which the single pixels of `points` show.
+    """
+    cells, points = _cells(luma, weights.shape), np.square(points)
+    points = points[::2] + points[1::2]
+    fine = (points[:, ::2] + points[:, 1::2]) / 4
+    coarse = _mean_squares(cells) + np.einsum("ijk,ijk->jk", chroma, chroma)
+    guesses = [(coarse + fine / 10) * weights, fine, _means(cells.sum(1)) ** 2 * weights, fine * weights]
+    return np.sqrt(guesses)
+
+
+def importance(guesses: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """In proportion to how far each tile is expected to lie from its guess. Coarse levels vary more."""
+    return (guesses[:, 0] + _UNSEEN) ** 0.75 * 1.5**levels
 
 
 class TileMeans:
-    """Averages a map of cells over every tile of every level, in one product."""
+    """Averages maps of cells over every tile of every level, in one product."""
 
     def __init__(self, shape: tuple[int, ...], edges: list[tuple[np.ndarray, np.ndarray]]) -> None:
         """`edges` holds each level's tile borders, down and across, as shares of the picture."""
@@ -44,7 +59,8 @@ class TileMeans:
         self._wanted = np.flatnonzero(row_level[:, None] == column_level)
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:
-        return (self._down @ cells @ self._across).take(self._wanted)
+        """From (maps, rows, columns) to (tiles, maps)."""
+        return (self._down @ cells @ self._across).reshape(len(cells), -1).T[self._wanted]
 
 
 def coverage(edges: np.ndarray, cells: int) -> np.ndarray:

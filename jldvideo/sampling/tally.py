@@ -1,92 +1,55 @@
 """The record of one pass: what the prescreen saw in every window, and what was measured."""
 
-from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+from jldvideo.sampling.plan import Place
 
 
 @dataclass(slots=True)
 class Sample:
-    """A scored tile; or, where every tile is scored, a whole level with its worst tile."""
+    """A tile; or, where every tile is scored, a whole level with its worst tile. A scoring thread fills it in."""
 
-    window: int  # A row of the tally.
-    level: int
-    tile: int  # Within the level.
+    row: int  # Its window's, in the tally.
+    place: Place
     size: float  # Its share of the level, times its duration.
-    chance: float
+    importance: float = np.inf
+    priority: float = np.inf
     rank: int = 0
-    draw: float = 0.0
-    guess: float = 0.0  # The prescreen's mean.
-    suspect: bool = False  # The prescreen's worst in its second or so.
+    guesses: tuple[float, ...] = ()  # The prescreen's.
+    suspicion: float = 0.0  # If it is the prescreen's worst in its second or so.
     tiles: int = 1
-    energy: float = float("nan")  # The mean of d^2.
-    peak: float = float("nan")  # That of the worst tile.
+    energy: float = np.nan  # The square of its distance.
+    peak: float = np.nan  # That of the worst tile.
     frame: int = 0  # The pair, within the window, where it is worst.
 
+    @property
+    def level(self) -> int:
+        return self.place[1]
 
-@dataclass
+
+@dataclass(frozen=True)
 class Tally:
-    levels: int
-    samples: list[Sample] = field(default_factory=list)
-    _windows: "array[float]" = field(default_factory=lambda: array("d"))
-    _pairs: "array[float]" = field(default_factory=lambda: array("d"))
-    _time: "array[float]" = field(default_factory=lambda: array("d"))
+    samples: list[Sample]
+    pairs: np.ndarray  # The reference's and the encode's index and time, for each pair of frames that counts.
+    # For each window:
+    pair_counts: np.ndarray
+    durations: np.ndarray
+    guesses: np.ndarray  # (windows, levels, guesses): totals over all tiles, each by its size.
+    floors: np.ndarray  # Every tile of a higher priority is among the samples.
+    masking: np.ndarray
+    temporal: np.ndarray  # (windows, 2): the squares of lost motion and of flicker.
 
-    def add_window(self, pairs: list[tuple[int, int, float, float]], duration: float, totals: np.ndarray) -> int:
-        """Returns the window's row.
-
-        `pairs` are the reference and encode indices and times of the frames that it counts. `totals` holds, for
-        each level, the sums of size * guess and of size * sqrt(guess).
-        """
-        row = len(self._windows) // (2 + 2 * self.levels)
-        self._windows.extend([len(pairs), duration, *totals.ravel().tolist()])
-        for pair in pairs:
-            self._pairs.extend(pair)
-        return row
-
-    @property
-    def _table(self) -> np.ndarray:
-        return np.array(self._windows).reshape(-1, 2 + 2 * self.levels)
-
-    @property
-    def pairs(self) -> np.ndarray:
-        return np.array(self._pairs).reshape(-1, 4)
-
-    @property
-    def pair_counts(self) -> np.ndarray:
-        return self._table[:, 0].astype(int)
-
-    @property
-    def durations(self) -> np.ndarray:
-        return self._table[:, 1]
-
-    def over_time(self, values: np.ndarray) -> "Tally":
-        """With each window's masking, and its squares of lost motion and of flicker."""
-        return replace(self, _time=array("d", values.tobytes()))
-
-    @property
-    def masking(self) -> np.ndarray:
-        return np.array(self._time[::3]) if self._time else np.ones(len(self.durations))
-
-    @property
-    def temporal(self) -> np.ndarray:
-        """Each window's squares of lost motion and of flicker."""
-        return np.array(self._time).reshape(-1, 3)[:, 1:] if self._time else np.zeros((len(self.durations), 2))
-
-    def regressors(self, level: int) -> np.ndarray:
-        """Each window's totals of size * (1, guess, sqrt(guess))."""
-        return self._table[:, [1, 2 + 2 * level, 3 + 2 * level]]
+    def above(self, priority: float) -> "Tally":
+        """With only the tiles of a higher priority in its sample."""
+        return replace(self, floors=np.maximum(self.floors, priority))
 
     @classmethod
     def joined(cls, parts: "Sequence[Tally]") -> "Tally":
         """Of the parts of one title."""
-        whole = cls(parts[0].levels)
-        for part in parts:
-            rows = len(whole.durations)
-            whole.samples += [replace(sample, window=sample.window + rows) for sample in part.samples]
-            whole._windows += part._windows
-            whole._pairs += part._pairs
-            whole._time += part._time
-        return whole
+        firsts = np.cumsum([0, *(len(part.durations) for part in parts)]).tolist()
+        samples = [replace(s, row=s.row + at) for part, at in zip(parts, firsts, strict=False) for s in part.samples]
+        names = [name for name in vars(parts[0]) if name != "samples"]
+        return cls(samples, *(np.concatenate([getattr(part, name) for part in parts]) for name in names))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import jldvideo
+from jldvideo.compare.motion import MotionMeter
 from jldvideo.compare.scan import Feed, scan
 from jldvideo.compare.session import Session
 from jldvideo.compare.skim import skim
@@ -26,12 +27,13 @@ def match_of(reference, distorted):
 
 
 class Table:
-    """The prescreen's guess and the true value for every tile of a pair."""
+    """The prescreen's guesses and the true value for every tile of a pair."""
 
     def __init__(self, *pair):
         self.pair, self.match, self.guesses, maps = pair, match_of(*pair), [], {}
         with closing(Session(self.match, Options())) as session:
             layout = session.layout
+            motion = MotionMeter(layout, self.match)
 
             def measure(pair):
                 (window,) = Windower(layout.variant, 1).add(pair)
@@ -39,39 +41,45 @@ class Table:
                 for n in range(len(layout.levels)):
                     session.batcher.add(layout.tile(window, n, None), partial(maps.__setitem__, (n, window.number)))
 
-            scan([Feed(self.match, False, [measure])], lambda done: session.batcher.send())
+            scan([Feed(self.match, False, [measure, motion.add])], lambda done: session.batcher.send())
             session.batcher.finish()
-        frames = range(len(self.guesses))
+        frames = np.arange(len(self.guesses))
+        self.over_time = motion.finish(frames)
         self.energies = [
             np.array([level.tile_means(maps[n, f][0]) for f in frames]) for n, level in enumerate(layout.levels)
         ]
-        means = [(energies @ level.shares).mean() for level, energies in zip(layout.levels, self.energies, strict=True)]
-        self.exact = np.dot(layout.weights, means) ** 0.5
+        picture = sum(level.weight * e @ level.shares for level, e in zip(layout.levels, self.energies, strict=True))
+        self.exact = np.mean(picture * self.over_time[:, 0] + self.over_time[:, 1:].sum(1)) ** 0.5
 
 
 class Replay(Session):
     """A session that looks tiles up in a table, in which a longer title runs round and round."""
 
-    def __init__(self, table, match, **options):
+    def __init__(self, table, match, room=None, **options):
         super().__init__(match, Options.of(**options))
-        self.table = table
+        self.table, self.room, self.scored = table, room or self.layout.room, []
+
+    def score(self, sample, pixels):
+        window, level, tile = sample.place
+        sample.energy = self.table.energies[level][window % len(self.table.guesses), tile]
+        self.scored.append(sample.place)
+
+    def wait(self):
+        pass
 
     def run_pass(self, comparisons, stage, stretches=()):
         ((comparison,), table) = comparisons, self.table
-        assert not comparison.plan.exhaustive, "the sample grew to the whole clip"
         frames = [frame for stretch in stretches or [(0, len(table.guesses))] for frame in range(*stretch)]
-        chooser, rows = Chooser(comparison.plan), np.array(frames) % len(table.guesses)
-
-        def fill(samples):
-            for sample in samples:
-                sample.energy = table.energies[sample.level][rows[sample.window], sample.tile]
-
+        chooser = Chooser(comparison.plan, self, len(frames) if stretches else None, self.room)
+        rows = np.array(frames) % len(table.guesses)
         for frame, row in zip(frames, rows, strict=True):
-            if chooser.wants_review(frame):
-                chooser.review(frame, self.layout.weights)
-            fill(chooser.choose(frame, [(frame, frame, 0, 0)], 1.0, table.guesses[row], lambda sample: True))
-        fill([sample for sample, _ in chooser.held_back()])
-        return [replace(comparison, tally=chooser.tally)]
+            chooser.offer(frame, [(frame, frame, 0, 0)], 1.0, table.guesses[row], lambda sample: True)
+        return [replace(comparison, tally=chooser.finish(table.over_time[rows]), passes=comparison.passes + 1)]
+
+
+def replayed(table, **options):
+    with closing(Replay(table, table.match, **options)) as session:
+        return session.complete([session.begin(table.match)])[0], session.scored
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +95,7 @@ def clips(media):
     damage = {
         "plain": "null",
         "bad-frame": "gblur=3:enable='eq(n,61)',noise=alls=40:enable='eq(n,61)'",
+        "comb": "geq=lum='lum(X,Y)+24*(1-2*mod(Y,2))':cb='cb(X,Y)':cr='cr(X,Y)':i=n:enable='eq(n,61)'",
         "bad-block": "drawbox=300:200:40:40:white:fill:enable='eq(n,61)'",
     }
     pairs = {
@@ -97,17 +106,29 @@ def clips(media):
     return {name: Table(*pair) for name, pair in pairs.items()}
 
 
-@pytest.mark.parametrize("name", ["plain", "cuts", "bad-frame", "bad-block"])
+@pytest.mark.parametrize("name", ["plain", "cuts", "bad-frame", "bad-block", "comb"])
 def test_the_interval_holds_the_exact_score(name, clips):
-    table, found = clips[name], []
-    for seed in SEEDS:
-        with closing(Replay(table, table.match, seed=seed)) as session:
-            found.append(session.complete([session.begin(table.match)])[0].estimate)
-    covered = np.mean([each.interval[0] <= table.exact <= each.interval[1] for each in found])
-    print(f"{name}: {covered:.1%}")
+    table = clips[name]
+    done, scored = zip(*(replayed(table, seed=seed) for seed in SEEDS), strict=True)
+    covered = np.mean([each.estimate.interval[0] <= table.exact <= each.estimate.interval[1] for each in done])
+    counts = np.array(list(map(len, scored)))
+    print(f"{name}: {covered:.1%}, with {np.median(counts):.0f} tiles and at most {counts.max()}")
     assert covered >= 0.92
+    assert all(each.passes == 1 for each in done) and counts.max() <= 2 * np.median(counts)
     # The replay is what users get.
-    assert jldvideo.score(*table.pair, seed=3).jld == pytest.approx(found[3].score, rel=2e-3)
+    assert jldvideo.score(*table.pair, seed=3).jld == pytest.approx(done[3].estimate.score, rel=2e-3)
+
+
+def test_a_second_pass_scores_no_tile_again(clips):
+    done, scored = zip(*(replayed(clips["cuts"], seed=s, room=2, tolerance=0.01) for s in range(5)), strict=True)
+    assert max(each.passes for each in done) > 1 and all(len(set(places)) == len(places) for places in scored)
+    assert [each.estimate.score for each in done] == pytest.approx([clips["cuts"].exact] * 5, rel=0.02)
+
+
+def test_frames_that_equal_the_source_are_estimated_at_zero(source, tmp_path):
+    reference = filtered(source, "fade=in:20:1", tmp_path / "reference.mp4")
+    result = jldvideo.score(reference, ffmpeg(reference, "-crf 30", tmp_path / "encode.mp4"), tolerance=0.04)
+    assert result.timeline.metrics["jld_estimated"][:15].max() < 0.001 < result.timeline.jld[30:].min()
 
 
 @pytest.mark.parametrize(("name", "tolerance"), [("plain", 0.05), ("cuts", 0.15)])

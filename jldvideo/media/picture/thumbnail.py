@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import av
 import numpy as np
@@ -22,11 +23,14 @@ class Thumbnail:
 
     luma: np.ndarray
     chroma: np.ndarray  # (2, rows, columns)
+    points: np.ndarray  # The luma of single pixels, two by two in each cell of the chroma.
     signature: np.ndarray  # Coarse luma, by which frames are paired.
 
 
 class Shrinker:
     """Averages planes of one size down to another. Holds scaler state, so it belongs to one thread."""
+
+    _WIDENED = 257  # From 8 bits to 16.
 
     def __init__(self, size: tuple[int, int], rows_per_cell: int | None = None) -> None:
         """With `rows_per_cell`, rows beyond that many are skipped."""
@@ -45,7 +49,7 @@ class Shrinker:
     def unit(self, picture: Picture, number: int) -> np.ndarray:
         """One of the picture's planes, less its zero and over its span."""
         zero, span = (float(values[number]) for values in levels(picture.color))
-        gain = 257 if picture.color.depth == 8 else 1
+        gain = self._WIDENED if picture.color.depth == 8 else 1
         small = self(picture.planes[number], picture.color.depth).astype(np.float32)
         small -= zero * gain
         small *= 1 / (span * gain)
@@ -67,11 +71,27 @@ class Shrinker:
         return chroma
 
 
+class _Picker(Shrinker):
+    """Takes single pixels, at phases that change from each to the next, so that no comb can slip between them."""
+
+    _WIDENED = 1
+
+    def __call__(self, plane: np.ndarray, depth: int) -> np.ndarray:
+        return plane[_spread(self.size[1], len(plane))].take(_spread(self.size[0], plane.shape[1]), 1)
+
+
+@lru_cache(maxsize=64)
+def _spread(count: int, length: int) -> np.ndarray:
+    steps = np.arange(count)
+    return ((steps + (5 * steps % 8 + 0.5) / 8) * (length / count)).astype(int)
+
+
 class Thumbnailer:
     def __init__(self, size: tuple[int, int]) -> None:
         width, height = size
         self._luma = Shrinker((width // CELL, height // CELL))
         self._chroma = Shrinker((width // CHROMA_CELL, height // CHROMA_CELL), rows_per_cell=max(2, 2400 // height))
+        self._points = _Picker((2 * self._chroma.size[0], 2 * self._chroma.size[1]))
         self._step = max(1, round(math.sqrt(width * height / _SIGNATURE_CELLS) / CELL))
         self._step = min(self._step, *self._luma.size)
 
@@ -80,4 +100,4 @@ class Thumbnailer:
         rows, columns = luma.shape[0] // step, luma.shape[1] // step
         strips = luma[: rows * step].reshape(rows, step, -1).sum(1)[:, : columns * step]
         signature = strips.reshape(-1, step) @ np.full(step, 1 / step**2, np.float32)
-        return Thumbnail(luma, self._chroma.chroma(picture), signature)
+        return Thumbnail(luma, self._chroma.chroma(picture), self._points.luma(picture), signature)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from jldvideo.compare.comparison import Comparison
-from jldvideo.compare.layout import SPLIT_FRAMES
 from jldvideo.compare.session import Session
 from jldvideo.compare.vmaf import PAIRS
 from jldvideo.lenses.lens import Lens
@@ -18,11 +17,13 @@ from jldvideo.options import Options
 from jldvideo.pipelines.score import match_all
 from jldvideo.progress import OnProgress
 from jldvideo.results import Result
+from jldvideo.sampling.estimate import narrowed
 from jldvideo.sampling.plan import Plan
 from jldvideo.sampling.tally import Tally
 from jldvideo.scoring.temporal import CUT_REACH, REACH_S
 
-PART_FRAMES = SPLIT_FRAMES // 2  # A multiple of the frames in a window, and of the windows that share a suspect.
+PART_FRAMES = 8192  # A multiple of the frames in a window, and of the windows that share a suspect.
+_SPARE = 4
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,7 @@ class Part:
 
 def stretches_for(frames: int | None, options: Options, part_frames: int) -> list[Stretch]:
     """How a title is split, by its length alone; not at all if it is short."""
-    if (
-        not frames
-        or options.sampling.skim
-        or options.sampling.paper_protocol
-        or frames < (2 * part_frames if options.sampling.exact else SPLIT_FRAMES)
-    ):
+    if not frames or options.sampling.skim or options.sampling.paper_protocol or frames < 2 * part_frames:
         return []
     starts = range(0, frames - part_frames + 1, part_frames)
     return list(zip(starts, [*starts[1:], TO_THE_END], strict=True))
@@ -59,7 +55,7 @@ def score_part(
         if matches := {number: match for number, match in matches.items() if _splits(match)}:
             with closing(Session(next(iter(matches.values())), options, on_progress, lens)) as session:
                 begun = [session.begin(match) for match in matches.values()]
-                begun = [replace(each, plan=plan or each.plan) for each in begun]
+                begun = [replace(each, plan=_share_of(plan or each.plan, stretch, session)) for each in begun]
                 # Motion and flicker, and VMAF's motion, look at a frame's neighbours.
                 reach = math.ceil(REACH_S * begun[0].match.reference.rate) + CUT_REACH + 2
                 read = max(stretch[0] - reach, 0), min(stretch[1] + reach, TO_THE_END)
@@ -70,6 +66,13 @@ def score_part(
                     if isinstance(passed, Comparison) and passed.tally and passed.match.notes == matches[number].notes:
                         parts[number] = Part(passed.tally, _within(stretch, passed.baselines))
     return parts
+
+
+def _share_of(plan: Plan, stretch: Stretch, session: Session) -> Plan:
+    """No pixels outlast a part, so it scores several times its share, for the whole to choose from."""
+    frames = (plan.windows or 1) * session.layout.window_frames
+    share = max(min(stretch[1], frames) - stretch[0], 1) / frames
+    return replace(plan, tiles=plan.tiles * min(_SPARE * share, 2), goal=None)
 
 
 def _within(stretch: Stretch, baselines: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -94,8 +97,7 @@ def join_parts(
     with closing(Session(groups[0][0], options, lens=lens)) as session:
         begun, tally = session.begin(groups[0][0]), Tally.joined([part.tally for part in parts])
         baselines = {name: np.concatenate([part.baselines[name] for part in parts]) for name in parts[0].baselines}
-        settled = session.settle(
-            replace(begun, plan=plan or begun.plan, passes=2 if plan else 1, tally=tally, baselines=baselines)
-        )
+        begun = replace(begun, plan=plan or begun.plan, passes=2 if plan else 1, baselines=baselines)
+        settled = session.settle(replace(begun, tally=narrowed(tally, begun.plan)))
         assert isinstance(settled, Comparison)
         return session.result(settled) if settled.estimate else settled.plan
