@@ -70,6 +70,10 @@ class Session:
         self.batcher = Batcher(self._lens, variant, model, match.still, options.sampling.exhaustive)
         self.close = self.batcher.close
 
+    def every_tile(self) -> Batcher:
+        """Another batcher, for a job so large that a GPU or low precision pays."""
+        return Batcher(self._lens, self.layout.variant, self._options.model, still=False, every_tile=True)
+
     def begin(self, match: Match) -> Comparison:
         sampling = self._options.sampling
         # From the reference's header, so that encodes of one reference share their tiles.

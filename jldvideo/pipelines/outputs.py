@@ -114,7 +114,7 @@ class Outputs:
 
     def _write_video(self, path: Path, session: Session, comparison: Comparison, result: Result) -> None:
         match, shown = comparison.match, screen(comparison.match.size)
-        with closing(images.VideoWriter(path)) as writer:
+        with closing(images.VideoWriter(path)) as writer, closing(session.every_tile()) as batcher:
 
             def emit(pair: Pair, heat: np.ndarray) -> None:
                 picture = shown(pair.distorted)
@@ -123,7 +123,7 @@ class Outputs:
                     pair.distorted.picture.time_s,
                 )
 
-            maps, total = HeatMaps(session.layout, session.batcher, emit), match.reference.expected_frames
+            maps, total = HeatMaps(session.layout, batcher, emit), match.reference.expected_frames
             feed = Feed(match, comparison.pairing or match.trust_times, [maps.add])
             (outcome,) = scan([feed], lambda done: self._on_progress(Progress("Drawing the map", done, total)))
             if isinstance(outcome, Exception):

@@ -353,10 +353,10 @@ def test_only_what_changed_is_scored_again(source, encode, client, passes, tmp_p
 def test_an_exact_title_in_parts_equals_one_pass(
     space_time, long_source, video_lens, client, passes, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(catalog_module, "PART_FRAMES", 512)
-    reference = filtered(long_source, "trim=end_frame=1100,scale=64:36", tmp_path / "reference.mp4", "-crf 10 -g 100")
+    monkeypatch.setattr(catalog_module, "PART_FRAMES", 128)
+    reference = filtered(long_source, "trim=end_frame=300,scale=64:36", tmp_path / "reference.mp4", "-crf 10 -g 100")
     encode = ffmpeg(reference, "-crf 25 -g 70 -x264-params open-gop=1", tmp_path / "encode.ts")
-    slipped = filtered(reference, f"select='not(eq(n,700))',{RETIME}", tmp_path / "slipped.mp4", "-crf 20")
+    slipped = filtered(reference, f"select='not(eq(n,200))',{RETIME}", tmp_path / "slipped.mp4", "-crf 20")
     options = {"exact": True, "lens": shutil.copy(video_lens, tmp_path) if space_time else "dinov2"}
     expected = jldvideo.score_renditions(reference, [encode, slipped], **options)
 
@@ -366,16 +366,18 @@ def test_an_exact_title_in_parts_equals_one_pass(
     pairs = manifest(tmp_path, [(reference, encode), (reference, slipped)])
     columns = jldvideo.catalog(pairs, tmp_path / "out", client=client, on_progress=hide_the_lens, **options)
     assert columns["jld"] == pytest.approx([result.jld for result in expected], rel=1e-6)
-    assert columns["frames"] == [1100, 1099] and passes() == ["slipped.mp4"]
+    assert columns["frames"] == [300, 299] and passes() == ["slipped.mp4"]
 
 
-def test_a_sampled_title_in_parts_equals_score(long_source, client, passes, tmp_path):
-    small = filtered(long_source, "scale=96:54", tmp_path / "small.mp4", "-crf 10")
-    files = [small, ffmpeg(small, "-crf 25", tmp_path / "worse.mp4")]
-    pair = [ffmpeg(path, "-c copy", tmp_path / f"long-{path.name}", before="-stream_loop 10") for path in files]
-    columns = jldvideo.catalog(manifest(tmp_path, [pair]), tmp_path / "out", client=client, tolerance=0.05)
-    assert passes() == [] and columns["frames"] == [16_500]
-    assert columns["jld"][0] == pytest.approx(jldvideo.score(*pair, tolerance=0.05).jld, rel=1e-3)
+def test_a_sampled_title_in_parts_equals_score(long_source, long_encode, client, passes, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalog_module, "PART_FRAMES", 384)
+    pair, options = (long_source, long_encode), {"tolerance": 0.04, "vmaf": True}
+    columns = jldvideo.catalog(manifest(tmp_path, [pair]), tmp_path / "out", client=client, **options)
+    assert passes() == [] and columns["frames"] == [1500]
+    whole = jldvideo.score(*pair, **options)
+    assert [*columns["jld"], *columns["flicker"], *columns["vmaf"]] == pytest.approx(
+        [whole.jld, whole.parts.flicker, *whole.vmaf.values()], rel=1e-5
+    )
 
 
 def test_s3_with_credentials_that_stay_secret(source, encode, client, tmp_path):

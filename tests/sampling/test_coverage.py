@@ -29,8 +29,10 @@ def match_of(reference, distorted):
 class Table:
     """The prescreen's guesses and the true value for every tile of a pair."""
 
-    def __init__(self, *pair):
-        self.pair, self.match, self.guesses, maps = pair, match_of(*pair), [], {}
+    def __init__(self, *pair, like=None):
+        """`like` is the table of a pair that differs only in frame 61."""
+        self.pair, self.match, self.guesses = pair, match_of(*pair), []
+        self.maps = maps = dict(like.maps) if like else {}
         with closing(Session(self.match, Options())) as session:
             layout = session.layout
             motion = MotionMeter(layout, self.match)
@@ -38,7 +40,7 @@ class Table:
             def measure(pair):
                 (window,) = Windower(layout.variant, 1).add(pair)
                 self.guesses.append(layout.guesses(pair).astype(float))
-                for n in range(len(layout.levels)):
+                for n in range(len(layout.levels) * (not like or window.number == 61)):
                     session.batcher.add(layout.tile(window, n, None), partial(maps.__setitem__, (n, window.number)))
 
             scan([Feed(self.match, False, [measure, motion.add])], lambda done: session.batcher.send())
@@ -93,17 +95,15 @@ def clips(media):
     inputs = " ".join(f"-i {real(f'clips/{name}')}" for name in CLIPS)
     cuts = ffmpeg(None, f'{inputs} -lavfi "{graph}" -an -r 25 -crf 10', media / "cuts.mp4")
     damage = {
-        "plain": "null",
         "bad-frame": "gblur=3:enable='eq(n,61)',noise=alls=40:enable='eq(n,61)'",
         "comb": "geq=lum='lum(X,Y)+24*(1-2*mod(Y,2))':cb='cb(X,Y)':cr='cr(X,Y)':i=n:enable='eq(n,61)'",
         "bad-block": "drawbox=300:200:40:40:white:fill:enable='eq(n,61)'",
     }
-    pairs = {
-        name: (plain, filtered(plain, steps, media / f"sampled-{name}.mp4", "-crf 20"))
-        for name, steps in damage.items()
-    }
-    pairs["cuts"] = cuts, ffmpeg(cuts, "-b:v 500k", media / "sampled-cuts.mp4")
-    return {name: Table(*pair) for name, pair in pairs.items()}
+    encode = ffmpeg(plain, "-crf 20", media / "sampled.mp4")
+    tables = {"plain": Table(plain, encode), "cuts": Table(cuts, ffmpeg(cuts, "-b:v 500k", media / "sampled-cuts.mp4"))}
+    for name, steps in damage.items():
+        tables[name] = Table(plain, filtered(encode, steps, media / f"sampled-{name}.mp4"), like=tables["plain"])
+    return tables
 
 
 @pytest.mark.parametrize("name", ["plain", "cuts", "bad-frame", "bad-block", "comb"])

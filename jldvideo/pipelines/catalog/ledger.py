@@ -23,6 +23,7 @@ TYPES = {
     **{"error": "string", "scale": "string", "frames": "int64"},
     **dict.fromkeys(("worst_time", "worst_jld", "vmaf", "psnr_y"), "double"),
     **{"vmaf_model": "string", "notes": "string", "measured_kbps": "double"},
+    **dict.fromkeys(("lost_motion", "flicker"), "double"),
 }
 
 
@@ -102,6 +103,7 @@ def _row(result: Record) -> dict[str, Any]:
     }
     row["measured_kbps"] = result.get("bitrate_kbps")  # Manifests often have a `bitrate_kbps` of their own.
     row["ci95_low"], row["ci95_high"] = result["ci95"]
+    row |= {key: result["parts"][key] for key in ("lost_motion", "flicker")}
     for worst in result["worst"][:1]:
         row |= {"worst_time": worst["time"], "worst_jld": worst["jld"]}
     if models := result.get("vmaf"):
