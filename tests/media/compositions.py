@@ -3,8 +3,8 @@
     python -m tests.media.compositions FIRST_SEED COUNT [--keep FOLDER] [--without pulldown,cut]
 
 Each pair's score is set against that of the same encode with the relation given: FFmpeg undoes the operations, and the
-two are scored with `align="none"`. The command prints each pair that is refused or over 15% off. It fails if any is
-off, or if over 3% are refused.
+two are scored with `align="none"`, unless the relation that is found equals the true one. The command prints each
+pair that is refused or over 15% off. It fails if any is off, or if over 3% are refused.
 """
 
 import argparse
@@ -16,16 +16,24 @@ import time
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pytest
 
 import jldvideo
+from jldvideo.compare.session import Session
 from tests.support import CLIPS, FFMPEG, LOSSLESS, RETIME, ffmpeg, filtered, real
 
 WIDTH, HEIGHT, FRAMES = 320, 180, 60
 FILM = "24000/1001"
 VP9 = ("webm", "ivf")
 UNTAGGED = "setparams=colorspace=unknown:color_primaries=unknown:color_trc=unknown:range=unknown"
+# Of each five frames, the third repeats a top field and the fourth has a bottom field that the fifth repeats.
+UNDO_PULLDOWN = (
+    f"setfield=prog,split[a][b];[a]field=top,select='mod(n,5)-2',setpts=N/({FILM})/TB[top];"
+    f"[b]field=bottom,select='mod(n,5)-3',setpts=N/({FILM})/TB[bottom];[top][bottom]vstack=shortest=1,il=l=i:c=i,fps={FILM}"
+)
 MOST_OFF, MOST_REFUSED = 0.15, 0.03
 
 
@@ -153,7 +161,8 @@ def compose(seed, without=()):
         moved = as_large and any(axis.start + bar for axis, _, bar in sides)
         # So is a false tag, and VP9 cannot leave its range untagged.
         false = recipe.suffix in VP9 and recipe.last and "range" in names
-        if not moved and not false and not {"pulldown", "rate_change"} <= set(names):
+        impossible = recipe.interlaced and ("rate_change" in names or recipe.axes[1].length % 4)
+        if not (moved or false or impossible):
             return names, recipe
 
 
@@ -195,17 +204,35 @@ def boxes(recipe):
     return [[x[0], y[0], x[1] - x[0], y[1] - y[0]] for x, y in zip(across, down, strict=True)]
 
 
-def is_the_true_relation(result, recipe):
-    readings = [result.provenance[side] for side in ("reference", "distorted")]
+class Related(Exception):
+    pass
+
+
+class Unscored(Session):
+    """Goes through the passes of a score without its tiles, and raises the comparison once it is confirmed."""
+
+    def _sampler(self, *_):
+        return None
+
+    def settle(self, comparison):
+        if comparison.match.confirmed:
+            raise Related(comparison)
+        return comparison
+
+
+def finds_the_true_relation(pair, recipe, **options):
+    with mock.patch("jldvideo.pipelines.score.Session", Unscored), pytest.raises(Related) as related:
+        jldvideo.score(*pair, **options)
+    match, met = related.value.args[0].match, related.value.args[0].pairing.reference_of.tolist()
     theirs, ours = boxes(recipe)
     crops = [[theirs[0] + recipe.bars[0], theirs[1] + recipe.bars[1], *theirs[2:]], ours]
-    codings = [{"matrix": "bt709", "range": "limited"}, recipe.coding]
+    codings = [("bt709", "limited"), (recipe.coding["matrix"], recipe.coding["range"])]
+    shown = shown_frames(recipe)
     return (
-        not recipe.interlaced
-        and [each["crop"] or [0, 0, *each["size"]] for each in readings] == crops
-        and all(coding.items() <= each["color"].items() for coding, each in zip(codings, readings, strict=True))
-        and result.provenance["display"] == theirs[2:]
-        and result.timeline.reference_frames.tolist() == shown_frames(recipe)
+        [list(view.crop or (0, 0, *view.size)) for view in match.views] == crops
+        and [(view.color.matrix, view.color.range) for view in match.views] == codings
+        and list(match.size) == theirs[2:]
+        and (met == shown or (recipe.interlaced and met == shown[:-1]))  # Pulldown may lose half of the last frame.
     )
 
 
@@ -213,7 +240,7 @@ def with_relation_given(recipe, clips, encode, folder, **options):
     theirs, ours = ("crop={2}:{3}:{0}:{1}".format(*box) for box in boxes(recipe))
     steps = chain(f"trim=end_frame={recipe.frames}", *recipe.timing, theirs)
     twin = ffmpeg(small_clip(recipe.clip, clips), f'-vf "{steps}" {LOSSLESS}', folder / "twin.mp4", f"-r {recipe.rate}")
-    steps = chain(*["detelecine,setfield=prog"] * recipe.interlaced, ours)
+    steps = chain(*[UNDO_PULLDOWN] * recipe.interlaced, ours)
     undone = filtered(encode, steps, folder / "undone.mp4", f"-fps_mode passthrough {LOSSLESS}")
     given = {**recipe.coding, "sar": (recipe.axes[0].scale / recipe.axes[1].scale).limit_denominator(10000)}
     dist_as = ",".join(f"{key}={value}" for key, value in given.items())
@@ -222,7 +249,7 @@ def with_relation_given(recipe, clips, encode, folder, **options):
 
 def picture_score(result):
     """The twin lacks the frames that a lower rate loses, so only the pictures' part can be compared."""
-    return result.to_dict().get("parts", {"picture": result.jld})["picture"]
+    return result.parts.picture
 
 
 def attempt(seed, clips, folder, without=()):
@@ -231,15 +258,14 @@ def attempt(seed, clips, folder, without=()):
     pair = write_pair(recipe, clips, folder)
     steps = [*recipe.timing, *recipe.picture, *("untagged" for _ in recipe.last)]
     what = f"seed {seed}, {recipe.clip}, {'+'.join(names)}, {recipe.suffix}: {steps}; reference {recipe.reference}"
-    options = {"overlap": True} if {"cut", "pulldown"} & set(names) else {}
+    options = {"threads": 1, "overlap": bool({"cut", "pulldown"} & set(names))}
     try:
-        result = jldvideo.score(*pair, tolerance=0.5, **options)
+        if finds_the_true_relation(pair, recipe, **options):
+            return "right", what
     except jldvideo.JldError as error:
         return "refused", f"{what}\n    {error}"
-    if is_the_true_relation(result, recipe):
-        return "right", what
-    for tolerance in (0.5, 0.02):  # Most pairs are settled by a small sample.
-        result = result if tolerance == 0.5 else jldvideo.score(*pair, tolerance=tolerance, **options)
+    for tolerance in (0.5, 0.03):  # Most pairs are settled by a small sample.
+        result = jldvideo.score(*pair, tolerance=tolerance, **options)
         given = with_relation_given(recipe, clips, pair[1], folder, tolerance=tolerance, **options)
         off = picture_score(result) / picture_score(given) - 1
         if abs(off) <= (MOST_OFF / 2 if tolerance == 0.5 else MOST_OFF):
@@ -253,13 +279,14 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--keep", type=Path, help="a folder for the small clips and for each pair that fails")
     parser.add_argument("--without", default="", help=f"any of {','.join(OPERATIONS)}")
-    arguments, counts = parser.parse_args(), dict.fromkeys(["right", "refused", "off"], 0)
+    arguments, counts = parser.parse_args(), dict.fromkeys(["right", "refused", "off", "scored"], 0)
     with tempfile.TemporaryDirectory() as scratch:
         clips = arguments.keep or Path(scratch)
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.count):
             (folder := clips / str(seed)).mkdir(parents=True, exist_ok=True)
             verdict, what = attempt(seed, clips, folder, arguments.without.split(","))
             counts[verdict] += 1
+            counts["scored"] += "%" in what
             if verdict == "right":
                 for file in folder.iterdir():
                     file.unlink()

@@ -5,5 +5,5 @@ from tests.media.compositions import attempt
 
 @pytest.mark.parametrize("seed", range(5))
 def test_composed_operations_score_as_with_the_relation_given(seed, media, tmp_path):
-    verdict, what = attempt(seed, media, tmp_path, without=["pulldown", "cut"])
+    verdict, what = attempt(seed, media, tmp_path)
     assert verdict == "right", what
