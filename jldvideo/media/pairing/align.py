@@ -94,7 +94,7 @@ def _joined(
     for before, after in pairwise(runs):
         if before.shift == after.shift:
             continue  # Whatever lay between them is damage, and is scored.
-        is_edit = abs(after.shift - before.shift) * time_map.step > time_map.play
+        is_edit = not time_map.is_level(before.shift, after.shift)
         start, earliest = _gap(reference, distorted, time_map, before, after, earliest, is_edit)
         inserted[start:earliest] = True
         changes.append((start, after.shift))

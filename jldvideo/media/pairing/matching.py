@@ -69,8 +69,10 @@ def _shifts_to_try(
     hits = [0, time_map.end_shift]
     if time_map.shown(frames[-1], near[0]) > 0 or time_map.shown(frames[0], near[-1]) < count - 1:
         shown = time_map.shown(frames, standing).clip(0, count - 1)
-        if len(doubted := frames[fit_of(reference, distorted, frames, shown).doubted]):
-            hits += search.shifts(doubted, standing)
+        fit = fit_of(reference, distorted, frames, shown)
+        # Bad coding raises doubts too. Where the files end together, a search takes more than that.
+        if fit.doubted.any() and (fit.foreign.any() or not time_map.is_level(standing, time_map.end_shift)):
+            hits += search.shifts(frames[fit.doubted], standing)
     # Each place costs a chunk of the reference's signatures, so only those that were hit most are tried.
     width = time_map.steps(_AROUND_HITS * time_map.reference_interval + time_map.play)
     _, firsts, counts = np.unique(np.array(hits) // width, return_index=True, return_counts=True)
@@ -157,8 +159,7 @@ class _Paths:
         self._frames += len(votes.frames)
 
     def finish(self, time_map: TimeMap) -> tuple[list[Run], float]:
-        apart = np.abs(self._shifts - time_map.end_shift) * time_map.step > time_map.play
-        prices = self._prices + EDGE_PRICE * apart
+        prices = self._prices + EDGE_PRICE * ~time_map.is_level(self._shifts, time_map.end_shift)
         at = prices.argmin()
         path = _Path(Run(int(self._starts[at]), self._frames, int(self._shifts[at])), self._before[at])
         if prices[at] > self.least_price + EDGE_PRICE + DOUBT:

@@ -64,6 +64,8 @@ class _Evidence:
 
 
 def proven(reference: Track, distorted: Track, time_map: TimeMap, runs: list[Run]) -> list[Run]:
+    level = time_map.is_level
+
     def inside(run: Run) -> np.ndarray:
         frames = np.arange(run.start, run.stop)
         shown = time_map.shown(frames, run.shift)
@@ -72,9 +74,6 @@ def proven(reference: Track, distorted: Track, time_map: TimeMap, runs: list[Run
     def evidence(run: Run) -> _Evidence | None:
         frames = inside(run)
         return _Evidence(reference, distorted, time_map, run, frames) if len(frames) > 1 else None
-
-    def level(one: int, other: int, margin: float = 0) -> bool:
-        return abs(one - other) * time_map.step <= time_map.play + margin
 
     def moving() -> Iterator[tuple[Run, bool]]:
         """The runs that prove themselves, and the still ones, which cannot."""

@@ -46,6 +46,10 @@ class TimeMap:
     def steps(self, length: float) -> int:
         return round(length / self.step)
 
+    def is_level(self, one: np.ndarray | int, other: int, margin: float = 0) -> np.ndarray:
+        """Whether two shifts differ by no slip, or by one within `margin`."""
+        return np.abs(one - other) * self.step <= self.play + margin
+
     def shown(self, frames: np.ndarray, shifts: np.ndarray | int) -> np.ndarray:
         """The reference frame for each encoded one: -1 before its start, and its length after its end."""
         lean = LEAN * min(self.reference_interval, self.distorted_interval)
