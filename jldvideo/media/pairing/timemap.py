@@ -9,6 +9,7 @@ from jldvideo.media.pairing.track import Track
 LEAN = 0.45  # A frame is on screen from this share of an interval before its time, which absorbs rounding.
 _PHASES = 10  # A rate conversion picks frames by a phase finer than one frame.
 _PLAY = 1.6  # FFmpeg's rate conversion lets a frame stray by over one interval before it drops or repeats one.
+_SWING = 1.5  # Times the play: from the latest that it shows a frame to the earliest.
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class TimeMap:
 
     def is_level(self, one: np.ndarray | int, other: int, margin: float = 0) -> np.ndarray:
         """Whether two shifts differ by no slip, or by one within `margin`."""
-        return np.abs(one - other) * self.step <= self.play + margin
+        return np.abs(one - other) * self.step <= _SWING * self.play + margin
 
     def shown(self, frames: np.ndarray, shifts: np.ndarray | int) -> np.ndarray:
         """The reference frame for each encoded one: -1 before its start, and its length after its end."""

@@ -1,6 +1,5 @@
 """Undoing 3:2 pulldown, in which film frames last two and three fields by turns."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -33,6 +32,7 @@ class _Field(NamedTuple):
     parity: int  # 0 for the top field.
     combing: float  # Against the field before,
     change: float  # and the one before that. Both are logarithms.
+    dip: float  # Its change less that of its frame's other field, which lossy coding treats alike.
 
 
 def field_lumas(frame: av.VideoFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -44,31 +44,36 @@ def field_lumas(frame: av.VideoFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _fields(frames: Iterable[Timed], order: str, field_s: float) -> Iterator[_Field]:
-    recent: deque[np.ndarray] = deque(maxlen=2)
+    first, second = (0, 1) if order == "tff" else (1, 0)
+    before = None
     for time_s, frame in frames:
-        lumas = field_lumas(frame)
-        for number, parity in enumerate((0, 1) if order == "tff" else (1, 0)):
-            own, combing, change = lumas[parity], np.nan, np.nan
-            if recent:
-                top, bottom = (recent[-1], own) if parity else (own, recent[-1])
-                # Of a comb, each row lies on the same side of both its neighbours.
-                combing = ((top[:-1] - bottom[:-1]) * (top[1:] - bottom[:-1])).clip(min=0).mean()
-            if len(recent) == 2:
-                change = np.square(own - recent[0]).mean()
-            recent.append(own)
-            yield _Field(time_s + number * field_s, frame, parity, *np.log(np.array([combing, change]) + NOISE))
+        now = field_lumas(frame)
+        changes, across = np.full(2, np.nan), np.nan
+        if before:
+            changes = np.log([np.square(own - old).mean() + NOISE for own, old in zip(now, before, strict=True)])
+            across = _combing(*((before[0], now[1]) if first else (now[0], before[1])))
+        dip = changes[first] - changes[second]
+        yield _Field(time_s, frame, first, across, changes[first], dip)
+        yield _Field(time_s + field_s, frame, second, _combing(*now), changes[second], -dip)
+        before = now
 
 
-def _excess(values: list[float], reach: int) -> np.ndarray:
+def _combing(top: np.ndarray, bottom: np.ndarray) -> float:
+    """In a comb, each row lies on the same side of both its neighbours."""
+    return np.log(((top[:-1] - bottom[:-1]) * (top[1:] - bottom[:-1])).clip(min=0).mean() + NOISE)
+
+
+def _excess(values: list[float], reach: int, doubt: float = 0) -> np.ndarray:
     """Over the least within reach, which is clean. 0 where there was nothing to measure against."""
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, reach, mode="edge"), 2 * reach + 1)
-    return np.nan_to_num((values - np.fmin.reduce(windows, 1) - _DOUBT).clip(0, _STRONGEST))
+    return np.nan_to_num((values - np.fmin.reduce(windows, 1) - doubt).clip(0, _STRONGEST))
 
 
 def _cadence(fields: list[_Field], known: int | None) -> list[tuple[int, bool]]:
     """For each field, its place, and whether it starts a film frame. `known` is the first one's place."""
-    combing = _COMBING_WEIGHT * _excess([each.combing for each in fields], 2)
-    change = _excess([each.change for each in fields], CYCLE)  # An edit may take out the nearest repeat.
+    combing = _COMBING_WEIGHT * _excess([each.combing for each in fields], 2, _DOUBT)
+    change = _excess([each.dip for each in fields], CYCLE)  # An edit may take out the nearest repeat.
+    change[[each.change < np.log(2 * NOISE) for each in fields]] = 0  # Film may itself repeat a frame.
     totals = np.zeros(len(_PLACES)) if known is None else np.where(known == _PLACES, 0, np.inf)
     steps = []
     for against_joining, against_repeating in zip(combing[1:], change[1:], strict=True):

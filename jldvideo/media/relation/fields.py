@@ -13,8 +13,8 @@ from jldvideo.media.picture.view import View
 
 _FRAMES, _COLUMNS = 48, 240
 _VIDEO_OVER_FILM = (1.19, 1.26)  # Rates: 29.97 or 30 against 23.976, 24, or 25 after a speed-up.
-_CYCLES, _MOST_WINDOWS, _VOTES = 3, 120, 3  # The search for a cadence outlasts a minute of titles on black.
-_REPEATED = 0.6  # A repeated field changes at most this share as much as the others, under lossy coding.
+_CYCLES, _MOST_WINDOWS, _VOTES = 6, 60, 2  # The search for a cadence outlasts a minute of titles on black.
+_SURE, _FAINTEST = 4.5, 0.06  # A repeat's dip in log change: in standard errors, and by itself.
 
 
 def common_scan(reference: View, distorted: View) -> tuple[View, View]:
@@ -52,11 +52,14 @@ def _as_film(view: View, other: View) -> View:
 
 def _field_order(changes: np.ndarray) -> str | None:
     """From each frame's change in its top and bottom field: pulldown repeats one of each in five, two frames apart."""
-    by_phase = np.array([np.log(changes[phase::CYCLE]).mean(0) for phase in range(CYCLE)])
-    top, bottom = by_phase.argmin(0)
-    # Each repeat is held against the other field of its frame, which lossy coding treats alike.
-    contrasts = by_phase[top, 0] - by_phase[top, 1], by_phase[bottom, 1] - by_phase[bottom, 0]
-    return {2: "tff", 3: "bff"}.get(int(bottom - top) % CYCLE) if max(contrasts) < np.log(_REPEATED) else None
+    # Lossy coding treats both fields of a frame alike, so a repeat shows best in their ratio.
+    ratios = np.log(changes[:, 0] / changes[:, 1])
+    by_phase = np.array([ratios[phase::CYCLE].mean() for phase in range(CYCLE)])
+    chance = np.median(np.abs(ratios - np.resize(by_phase, len(ratios)))) * 1.5 / np.sqrt(len(ratios) / CYCLE)
+    top, middle, bottom = np.argsort(by_phase)[[0, CYCLE // 2, -1]]
+    weaker = min(by_phase[middle] - by_phase[top], by_phase[bottom] - by_phase[middle])
+    clear = weaker > max(_SURE * chance, _FAINTEST if len(ratios) >= 3 * CYCLE else 1)
+    return {2: "tff", 3: "bff"}.get(int(bottom - top) % CYCLE) if clear else None
 
 
 def _deinterlaced(view: View, other: View) -> View:
