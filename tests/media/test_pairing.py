@@ -149,3 +149,8 @@ def test_a_screen_capture_that_opens_with_a_pause(codec, rate, source, tmp_path)
     capture = filtered(source, times, tmp_path / "capture.mp4", f"{kept} {codec}")
     result = jldvideo.score(capture, ffmpeg(capture, f"{rate} {LOSSLESS}", tmp_path / "transcode.mp4"))
     assert result.parts.picture == 0 and result.alignment.inserted == []
+
+
+def test_ffmpegs_rate_option_keeps_its_first_frames_as_they_come(source60, tmp_path):
+    result = jldvideo.score(source60, ffmpeg(source60, f"-r 5 {LOSSLESS}", tmp_path / "slow.mp4"), tolerance=0.2)
+    assert (result.parts.picture, result.alignment.offset) == (0, 0) and result.timeline.distorted_frames[0] == 0

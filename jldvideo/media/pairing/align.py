@@ -53,12 +53,9 @@ def align(
     time_map, runs = _best_map(reference, distorted, trust_times, reference_s)
     runs = proven(reference, distorted, time_map, runs) or [Run(0, len(distorted), 0)]
     shifts, inserted, edits = _joined(reference, distorted, time_map, runs)
-    shown = time_map.shown(frames, shifts)
-    matched = np.flatnonzero((shown >= 0) & (shown < len(reference)) & ~inserted)
+    matched, shown = _paired(reference, distorted, time_map, frames[~inserted], shifts[~inserted])
     if not len(matched):
         return by_index(reference, distorted), fit_of(reference, distorted, frames[:1], frames[:1])
-    # One pass reads both files forwards only.
-    shown = _settled(reference, distorted, time_map, matched, shifts[matched], np.maximum.accumulate(shown[matched]))
     reference_of = np.full(len(distorted), UNMATCHED)
     reference_of[matched] = shown
     dropped = _dropped(time_map, matched, shown, edits)
@@ -137,10 +134,30 @@ def _gap(
     return int(start + first), int(start + last)
 
 
+def _paired(
+    reference: Track, distorted: Track, time_map: TimeMap, frames: np.ndarray, shifts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those of `frames` that the reference has, and its frame for each."""
+    due = time_map.shown(frames, shifts)
+    shown = due.clip(0, len(reference) - 1)
+    # FFmpeg's rate conversion keeps its first frames as they come, before it falls into its stride.
+    early = (due < 0) & (time_map.shown(frames, shifts + 2 * time_map.steps(time_map.play)) >= 0)
+    if early.any():
+        early[early] = ~fit_of(reference, distorted, frames[early], shown[early]).foreign
+    kept = (due == shown) | early
+    frames, shifts, early = frames[kept], shifts[kept], early[kept]
+    # One pass reads both files forwards only.
+    shown = _settled(reference, distorted, time_map, frames, shifts, np.maximum.accumulate(shown[kept]))
+    held = early & (np.diff(shown, append=-1) == 0)
+    return frames[~held], shown[~held]
+
+
 def _settled(
     reference: Track, distorted: Track, time_map: TimeMap, frames: np.ndarray, shifts: np.ndarray, shown: np.ndarray
 ) -> np.ndarray:
     """`shown`, with each frame moved to the neighbour that it was clearly made from, unless that hides a freeze."""
+    if not len(frames):
+        return shown
     if time_map.play:
         first, last = time_map.within_play(frames, shifts)
     else:
