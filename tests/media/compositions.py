@@ -159,8 +159,8 @@ def compose(seed, without=()):
         sides = list(zip(recipe.axes, (WIDTH, HEIGHT), recipe.bars, strict=True))
         as_large = all(abs(axis.length * axis.scale - length - 2 * bar) < 1 for axis, length, bar in sides)
         moved = as_large and any(axis.start + bar for axis, _, bar in sides)
-        # So is a false tag, and VP9 cannot leave its range untagged.
-        false = recipe.suffix in VP9 and recipe.last and "range" in names
+        # So is a false tag, and FFmpeg leaves no range untagged in VP9 or Matroska.
+        false = recipe.suffix in (*VP9, "mkv") and recipe.last and "range" in names
         impossible = recipe.interlaced and ("rate_change" in names or recipe.axes[1].length % 4)
         if not (moved or false or impossible):
             return names, recipe

@@ -26,6 +26,7 @@ _CELLS = 32
 # From RGB in 0..1 to BT.709 luma and chroma, in 8-bit code values.
 _TO_CODES = np.linalg.inv(to_rgb(Color("yuv", 8, "bt709", "limited")))
 _BIAS = np.array([1.2, 0.6, 0.6])  # Code values by which FFmpeg's conversions darken or tint a picture.
+_FAINT = 0.25  # A power, in code values, that a codec may drop altogether.
 _TINT = 2.0
 
 
@@ -160,8 +161,8 @@ class _Cells:
         def size(values: np.ndarray) -> float:
             """Against the noise; less a converter's bias, and the contrast and saturation that a codec loses."""
             offset, gain = (weights * values).sum(0), (weights * values * own).sum(0)
-            values = values - offset.clip(-_BIAS, _BIAS) - gain.clip(-np.sqrt(noise), 0) * own
-            return float(((weights * np.square(values)).sum(0) / (noise + 0.02)).sum())
+            values = values - offset.clip(-_BIAS, _BIAS) - gain.clip(-np.sqrt(noise + _FAINT), 0) * own
+            return float(((weights * np.square(values)).sum(0) / (noise + _FAINT / 3)).sum())
 
         if (before := size(cast)) < 0.25:
             return standing
