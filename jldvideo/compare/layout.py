@@ -23,8 +23,8 @@ from jldvideo.scoring.grid import levels_of
 
 # Attention over a whole frame takes time in the square of its area.
 MAX_WHOLE_FRAME_PIXELS = 4096 * 2176
-_SMALL_TILES, _LARGE_TILES = 192, 48  # The least for a 2% interval.
-_HELD_FRAMES, _HELD_PIXELS = 16, (2**24, 2**26)  # Of each file: at 8 bits, 60 to 250 MB for the two.
+_SMALL_TILES, _LARGE_TILES = 192, 48  # The least for a 2% interval, in 300 frames.
+_HELD_FRAMES, _HELD_PIXELS = 12, (2**23, 2**26)  # Of each file: at 8 bits, 30 to 250 MB for the two.
 
 
 class Layout:
@@ -61,7 +61,7 @@ class Layout:
         shapes, weights = tuple(level.shape for level in self.levels), tuple(self.weights)
         plan = Plan(shapes, shares, weights, windows, seed, tiles, goal, suspects=5 if small else 2)
         # A longer title has more rare tiles to meet, and spare ones cost little beside its decoding.
-        tiles *= max(plan.length * self.window_frames / 300, 1) ** (1 / 3)
+        tiles *= max(plan.length * self.window_frames / 300, 0.3) ** (1 / 3)
         return replace(plan, tiles=math.inf if windows and tiles > 0.6 * windows * len(shares) else math.ceil(tiles))
 
     @property
@@ -103,7 +103,7 @@ class Layout:
     @cached_property
     def _tile_means(self) -> prescreen.TileMeans:
         edges = [
-            (self._on_display(level.rows.edges, 0, self.area), self._on_display(level.columns.edges, 1, self.area))
+            [self._on_display(level.rows.edges, 0, self.area), self._on_display(level.columns.edges, 1, self.area)]
             for level in self.levels
         ]
         return prescreen.TileMeans(self._cell_count(CHROMA_CELL), edges)

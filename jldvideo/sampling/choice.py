@@ -99,7 +99,11 @@ class Chooser(Generic[Pixels]):
     def _hold(self, row: int, priorities: np.ndarray, entry: Callable[[int], tuple[Sample, Pixels | None]]) -> None:
         # Most of what is held early is outbid later, so the room opens by degrees, and fewer tiles are copied in vain.
         room, held = math.ceil(self._room * min(3 * (row + 1) / self._windows, 1)), self._held
+        # Likewise, room that has just come free is not filled with less than was let go a moment ago.
+        self._dropped[row] = gate = self._dropped[row - 1] * min(len(held) / room, 1) if row else 0
         for tile in np.argsort(-priorities).tolist():
+            if priorities[tile] <= gate:
+                return
             if len(held) >= room:
                 self._dropped[row] = max(self._dropped[row], min(priorities[tile], held[0][0]))
                 if priorities[tile] <= held[0][0]:
@@ -116,7 +120,7 @@ class Chooser(Generic[Pixels]):
             suspects[run] = entry(tile)
 
     def _review(self, seen: int) -> None:
-        """Make room, by scoring the tiles that the sample will almost surely need.
+        """Make room, by scoring the tiles that the sample needs for sure, or that must go for enough to be in reach.
 
         The forecast is from the review before, whose tiles are done, so that the scan never waits for it.
         """
@@ -126,12 +130,13 @@ class Chooser(Generic[Pixels]):
             tally, count, share = self._reviewed
             excess = estimate(top(tally, count), plan).excess(plan.goal)
             # Early estimates are rough, so early forecasts are modest.
-            self._forecast = float(np.clip(count * excess**2, plan.tiles, plan.tiles * (1.5 + 8 * share)))
+            self._forecast = float(np.clip(count * excess**2, plan.tiles, plan.tiles * (1 + 4 * share)))
         # The longer the title, the less a spare tile costs beside reading it again.
-        eagerness = min(0.8 + windows / 20_000, 1.5) if plan.goal else 0.8
-        count, tally = math.ceil(self._forecast * eagerness * seen / windows), self.tally()
+        within_reach = self._forecast * min(1.2 + windows / 10_000, 2) if plan.goal else plan.tiles
+        due = max(within_reach - 0.8 * self._room, 0.8 * plan.tiles)
+        count, tally = math.ceil(due * seen / windows), self.tally()
         self._score_above(top(tally, count))
-        self._reviewed = (tally, count, seen / windows) if count >= 2 * _TILES_PER_REVIEW else None
+        self._reviewed = (tally, count, seen / windows) if count >= 2.5 * _TILES_PER_REVIEW else None
         self._review_at = seen + windows * max(_TILES_PER_REVIEW, self._room / 6) / self._forecast
 
     def _score_above(self, tally: Tally) -> None:

@@ -14,7 +14,8 @@ from jldvideo.sampling.plan import Plan
 from jldvideo.sampling.prescreen import GUESSES
 from jldvideo.sampling.tally import Sample, Tally
 
-_SAMPLES_PER_REGRESSOR = 8
+_SAMPLES_PER_REGRESSOR = 10
+_LEAST_FREEDOM = 6
 _SAMPLES_PER_SPELL = 64
 _NEGLIGIBLE = 1e-5  # An interval this narrow is met, however small the score.
 
@@ -67,7 +68,7 @@ def narrowed(tally: Tally, plan: Plan, score: Callable[[Tally], None] = lambda t
 
 def larger_plan(plan: Plan, tally: Tally, found: Estimate, goal: float) -> Plan:
     """For another pass, which scores no tile that this one has."""
-    tiles = max(plan.tiles, len(found.samples)) * float(np.clip(1.3 * found.excess(goal) ** 2, 1.5, 16))
+    tiles = max(plan.tiles, len(found.samples)) * float(np.clip(found.excess(goal) ** 2, 1.5, 8))
     known = {**plan.known, **{sample.place: (sample.energy, sample.frame) for sample in tally.samples}}
     return replace(plan, tiles=math.ceil(tiles), known=known)
 
@@ -99,7 +100,9 @@ def estimate(tally: Tally, plan: Plan) -> Estimate:
     variances = np.array([each.sum() for each in squares]) / duration**2
     parts = (max(float(totals.sum()), measured) / duration, *(durations @ tally.temporal / duration).tolist())
     window_totals, window_guesses = totals + exact * durations, guesses / durations + exact
-    return Estimate(parts, variances, freedom(np.concatenate(squares)), window_totals, window_guesses, samples)
+    # A lone outlier in the sample moves the estimate by no more than it widens the interval.
+    degrees = max(freedom(np.concatenate(squares)), _LEAST_FREEDOM)
+    return Estimate(parts, variances, degrees, window_totals, window_guesses, samples)
 
 
 def _calibrated(guesses: np.ndarray, totals: np.ndarray, samples: list[Sample]) -> np.ndarray:

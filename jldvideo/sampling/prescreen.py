@@ -3,7 +3,7 @@
 import numpy as np
 
 GUESSES = 4  # For each tile. The first is the best on its own.
-_UNSEEN = 1e-5  # Leaves a chance to tiles in which the prescreen sees nothing.
+_UNSEEN = 1e-4  # Leaves a chance to tiles in which the prescreen sees nothing.
 POOL = 4  # Luma cells along a side of a chroma cell.
 _MASKING = 0.035**2  # Below this variance, a flatter area no longer makes an error stand out more.
 _MEAN = np.full(POOL, 1 / POOL**2, np.float32)
@@ -39,21 +39,25 @@ def cell_errors(luma: np.ndarray, chroma: np.ndarray, points: np.ndarray, weight
     points = points[::2] + points[1::2]
     fine = (points[:, ::2] + points[:, 1::2]) / 4
     coarse = _mean_squares(cells) + np.einsum("ijk,ijk->jk", chroma, chroma)
-    guesses = [(coarse + fine / 10) * weights, fine, _means(cells.sum(1)) ** 2 * weights, fine * weights]
+    guesses = [(coarse + fine / 6) * weights, fine, _means(cells.sum(1)) ** 2 * weights, fine * weights]
     return np.sqrt(guesses)
 
 
 def importance(guesses: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """In proportion to how far each tile is expected to lie from its guess. Coarse levels vary more."""
-    return (guesses[:, 0] + _UNSEEN) ** 0.75 * 1.5**levels
+    return (guesses[:, 0] + _UNSEEN) * 1.5**levels
 
 
 class TileMeans:
     """Averages maps of cells over every tile of every level, in one product."""
 
-    def __init__(self, shape: tuple[int, ...], edges: list[tuple[np.ndarray, np.ndarray]]) -> None:
-        """`edges` holds each level's tile borders, down and across, as shares of the picture."""
-        down, across = ([coverage(level[axis], shape[axis]) for level in edges] for axis in (0, 1))
+    def __init__(self, shape: tuple[int, ...], edges: list[list[np.ndarray]]) -> None:
+        """`edges` holds each level's tile borders down and across, as shares of the picture; and last, where the last
+        tile starts. That one overlaps its neighbour, and damage there moves it too."""
+        down, across = ([coverage(level[axis][:-1], shape[axis]) for level in edges] for axis in (0, 1))
+        for level, *matrices in zip(edges, down, across, strict=True):
+            for borders, matrix in zip(level, matrices, strict=True):
+                matrix[-1] = 0.7 * matrix[-1] + 0.3 * coverage(borders[[-1, -2]], matrix.shape[1])[0]
         self._down, self._across = np.concatenate(down), np.concatenate(across).T
         row_level, column_level = (np.repeat(range(len(edges)), list(map(len, part))) for part in (down, across))
         self._wanted = np.flatnonzero(row_level[:, None] == column_level)

@@ -14,6 +14,8 @@ from jldvideo.lenses.variants import Variant
 from jldvideo.scoring.grid import Axis, Level
 from jldvideo.scoring.render import prefilter
 
+_TINY = 1e-12
+
 
 class Distance:
     """A variant, read through a lens, on one backend. It holds no state of a score, so any thread may call it."""
@@ -88,16 +90,20 @@ class Distance:
         return [self._with_term(energy, term) for energy, term in zip(energies, terms, strict=True)]
 
     def _pooled(self, moves: Array, owned: np.ndarray) -> Array:
-        """Each patch's distance times its tile's mean. What moves a whole tile alike counts half."""
+        """The square of a tile's mean distance, in which what moves the whole tile alike counts half.
+
+        It is shared out by the patches' own energies, so that a map shows where in the tile the damage lies.
+        """
         rows, columns = (np.arange(n)[::-1] < owned[:, axis, None] for axis, n in enumerate(moves.shape[2:4]))
         shares = (rows[:, :, None] * columns[:, None] / owned.prod(1)[:, None, None]).astype(np.float32)[:, None]
         local = moves - moves.mean((1, 2, 3))[:, None, None, None] / 2
-        distances = self._backend.root((local * local).sum(-1))
-        return distances * (distances * self._backend.put(shares)).sum((1, 2, 3))[:, None, None, None]
+        distances, energies = self._backend.root((local * local).sum(-1)), (moves * moves).sum(-1) + _TINY
+        mean, whole = ((each * self._backend.put(shares)).sum((1, 2, 3)) for each in (distances, energies))
+        return energies * (mean * mean / whole)[:, None, None, None]
 
     def _with_term(self, energy: Array, term: Array) -> Array:
         """Spread over the patches, so that their root mean is the lens's distance plus `term`."""
-        root = self._backend.root(energy.mean((1, 2, 3))).clip(1e-12, None)
+        root = self._backend.root(energy.mean((1, 2, 3))).clip(_TINY, None)
         return energy * ((1 + term / root) ** 2)[:, None, None, None]
 
     def _tiled(self, pictures: Array, rows: Axis, columns: Axis) -> Array:

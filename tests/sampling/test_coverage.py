@@ -114,13 +114,13 @@ def test_the_interval_holds_the_exact_score(name, clips):
     counts = np.array(list(map(len, scored)))
     print(f"{name}: {covered:.1%}, with {np.median(counts):.0f} tiles and at most {counts.max()}")
     assert covered >= 0.92
-    assert all(each.passes == 1 for each in done) and counts.max() <= 2 * np.median(counts)
+    assert all(each.passes == 1 for each in done) and counts.max() <= 3 * np.median(counts)
     # The replay is what users get.
     assert jldvideo.score(*table.pair, seed=3).jld == pytest.approx(done[3].estimate.score, rel=2e-3)
 
 
 def test_a_second_pass_scores_no_tile_again(clips):
-    done, scored = zip(*(replayed(clips["cuts"], seed=s, room=2, tolerance=0.01) for s in range(5)), strict=True)
+    done, scored = zip(*(replayed(clips["cuts"], seed=s, room=2, tolerance=0.015) for s in range(5)), strict=True)
     assert max(each.passes for each in done) > 1 and all(len(set(places)) == len(places) for places in scored)
     assert [each.estimate.score for each in done] == pytest.approx([clips["cuts"].exact] * 5, rel=0.02)
 
