@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-CPU_TOKENS, CPU_PIXELS = 600, 2**18  # Batches this small stay in cache.
+CPU_TOKENS, CPU_PIXELS = 600, 2**17  # Batches this small stay in cache.
 _GELU = 0.7975, 0.03701, -0.0003515  # tanh(x (a + b x^2 + c x^4)) is erf(x / sqrt 2) to 3e-5.
 _GELU_REACH = 36  # Of x^2: past it the tanh is 1, and the polynomial would turn round.
 _CACHED_VALUES = 2**15

@@ -24,7 +24,7 @@ from jldvideo.scoring.grid import levels_of
 # Attention over a whole frame takes time in the square of its area.
 MAX_WHOLE_FRAME_PIXELS = 4096 * 2176
 _SMALL_TILES, _LARGE_TILES = 192, 48  # The least for a 2% interval, in 300 frames.
-_HELD_FRAMES, _HELD_PIXELS = 12, (2**23, 2**26)  # Of each file: at 8 bits, 30 to 250 MB for the two.
+_HELD_FRAMES, _HELD_PIXELS = 15, (2**22, 2**26)  # Of each file: at 8 bits, 15 to 250 MB for the two.
 
 
 class Layout:
@@ -64,15 +64,14 @@ class Layout:
         tiles *= max(plan.length * self.window_frames / 300, 0.3) ** (1 / 3)
         return replace(plan, tiles=math.inf if windows and tiles > 0.6 * windows * len(shares) else math.ceil(tiles))
 
-    @property
-    def room(self) -> int:
-        """The tiles whose pixels a sampler may hold back."""
+    def room(self, plan: Plan) -> int:
+        """The tiles whose pixels a sampler may hold back. A short clip, which is soon read again, gets fewer."""
         sides = [
             (level.rows.per_tile * level.rows.patch, level.columns.per_tile * level.columns.patch)
             for level in self.levels
         ]
         pixels = np.mean([math.prod(side) * level.reduction**2 for side, level in zip(sides, self.levels, strict=True)])
-        held = np.clip(_HELD_FRAMES * math.prod(self.size), *_HELD_PIXELS)
+        held = np.clip(min(_HELD_FRAMES, plan.length * self.window_frames / 20) * math.prod(self.size), *_HELD_PIXELS)
         return max(int(held / pixels / self.window_frames), 8)
 
     def tile(self, window: Window, level: int, number: int | None) -> Tile:

@@ -36,7 +36,7 @@ class TileSampler:
         self._windower = Windower(layout.variant, layout.tubelet, only)
         self._motion = MotionMeter(layout, match) if layout.variant.sees_time else None
         windows = frames and -(-frames // layout.window_frames)
-        self._chooser: Chooser[Pixels] = Chooser(plan, self, windows, layout.room)
+        self._chooser: Chooser[Pixels] = Chooser(plan, self, windows, layout.room(plan))
         self._finite = True
 
     def add(self, pair: Pair) -> None:

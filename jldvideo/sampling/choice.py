@@ -98,7 +98,7 @@ class Chooser(Generic[Pixels]):
 
     def _hold(self, row: int, priorities: np.ndarray, entry: Callable[[int], tuple[Sample, Pixels | None]]) -> None:
         # Most of what is held early is outbid later, so the room opens by degrees, and fewer tiles are copied in vain.
-        room, held = math.ceil(self._room * min(3 * (row + 1) / self._windows, 1)), self._held
+        room, held = math.ceil(self._room * min(0.2 + 3 * row / self._windows, 1)), self._held
         # Likewise, room that has just come free is not filled with less than was let go a moment ago.
         self._dropped[row] = gate = self._dropped[row - 1] * min(len(held) / room, 1) if row else 0
         for tile in np.argsort(-priorities).tolist():
@@ -132,7 +132,7 @@ class Chooser(Generic[Pixels]):
             # Early estimates are rough, so early forecasts are modest.
             self._forecast = float(np.clip(count * excess**2, plan.tiles, plan.tiles * (1 + 4 * share)))
         # The longer the title, the less a spare tile costs beside reading it again.
-        within_reach = self._forecast * min(1.2 + windows / 10_000, 2) if plan.goal else plan.tiles
+        within_reach = self._forecast * min(1.4 + windows / 10_000, 2) if plan.goal else plan.tiles
         due = max(within_reach - 0.8 * self._room, 0.8 * plan.tiles)
         count, tally = math.ceil(due * seen / windows), self.tally()
         self._score_above(top(tally, count))

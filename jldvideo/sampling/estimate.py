@@ -68,7 +68,7 @@ def narrowed(tally: Tally, plan: Plan, score: Callable[[Tally], None] = lambda t
 
 def larger_plan(plan: Plan, tally: Tally, found: Estimate, goal: float) -> Plan:
     """For another pass, which scores no tile that this one has."""
-    tiles = max(plan.tiles, len(found.samples)) * float(np.clip(found.excess(goal) ** 2, 1.5, 8))
+    tiles = max(plan.tiles, len(found.samples)) * float(np.clip(found.excess(goal) ** 2, 1.5, 3))
     known = {**plan.known, **{sample.place: (sample.energy, sample.frame) for sample in tally.samples}}
     return replace(plan, tiles=math.ceil(tiles), known=known)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 GUESSES = 4  # For each tile. The first is the best on its own.
-_UNSEEN = 1e-4  # Leaves a chance to tiles in which the prescreen sees nothing.
+_UNSEEN = 3e-5  # Leaves a chance to tiles in which the prescreen sees nothing.
 POOL = 4  # Luma cells along a side of a chroma cell.
 _MASKING = 0.035**2  # Below this variance, a flatter area no longer makes an error stand out more.
 _MEAN = np.full(POOL, 1 / POOL**2, np.float32)
@@ -44,8 +44,8 @@ def cell_errors(luma: np.ndarray, chroma: np.ndarray, points: np.ndarray, weight
 
 
 def importance(guesses: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """In proportion to how far each tile is expected to lie from its guess. Coarse levels vary more."""
-    return (guesses[:, 0] + _UNSEEN) * 1.5**levels
+    """In proportion to how far each tile is expected to lie from its guess. Small guesses and coarse levels err more."""
+    return (guesses[:, 0] + 0.05 * np.sqrt(guesses[:, 0]) + _UNSEEN) * 1.5**levels
 
 
 class TileMeans:

@@ -19,7 +19,7 @@ from jldvideo.scoring.scorer import shared_scorer
 
 Deliver = Callable[[np.ndarray], None]  # Takes a map of energy: (times, rows, columns).
 _MOST_WORKERS = 8  # More would only queue for the interpreter.
-_WAITING_BYTES = 24 * 2**20
+_WAITING_BYTES = 8 * 2**20
 _LARGE_BLOCK_BYTES = 31 * 2**20
 
 
@@ -102,7 +102,8 @@ class Batcher:
         self._running.append((self._pool.submit(self._work, batch), size_bytes))
         self._running_bytes += size_bytes
         while self._running and (
-            self._running[0][0].done() or (self._running_bytes > _WAITING_BYTES and len(self._running) > 2 * self._workers)
+            self._running[0][0].done()
+            or (self._running_bytes > _WAITING_BYTES and len(self._running) > 2 * self._workers)
         ):
             self._wait_for_oldest()
 

@@ -59,7 +59,9 @@ class Axis:
     @property
     def edges(self) -> np.ndarray:
         """The borders of what the tiles own, and then the last one's start, as shares of the length."""
-        return (self.origin + np.append(self.owned_from, [self.patches, max(self.starts[-1], 0)]) * self.patch) / self.length
+        return (
+            self.origin + np.append(self.owned_from, [self.patches, max(self.starts[-1], 0)]) * self.patch
+        ) / self.length
 
     def pixels(self, tile: int | None = None) -> tuple[int, int]:
         """The span of one tile, or of all."""

@@ -59,7 +59,7 @@ class Replay(Session):
 
     def __init__(self, table, match, room=None, **options):
         super().__init__(match, Options.of(**options))
-        self.table, self.room, self.scored = table, room or self.layout.room, []
+        self.table, self.room, self.scored = table, room, []
 
     def score(self, sample, pixels):
         window, level, tile = sample.place
@@ -72,7 +72,9 @@ class Replay(Session):
     def run_pass(self, comparisons, stage, stretches=()):
         ((comparison,), table) = comparisons, self.table
         frames = [frame for stretch in stretches or [(0, len(table.guesses))] for frame in range(*stretch)]
-        chooser = Chooser(comparison.plan, self, len(frames) if stretches else None, self.room)
+        chooser = Chooser(
+            comparison.plan, self, len(frames) if stretches else None, self.room or self.layout.room(comparison.plan)
+        )
         rows = np.array(frames) % len(table.guesses)
         for frame, row in zip(frames, rows, strict=True):
             chooser.offer(frame, [(frame, frame, 0, 0)], 1.0, table.guesses[row], lambda sample: True)
