@@ -103,8 +103,10 @@ def heat_at(
     ]
     found: list[tuple[Pair, np.ndarray]] = []
     pairs = [Pair(reference, distorted, 1.0) for reference, distorted in zip(*sides, strict=True)]
-    wanted = pairs[position - first]
-    maps = HeatMaps(layout, batcher, lambda pair, heat: found.append((pair, heat)) if pair is wanted else None)
+    wanted = pairs[position - first].reference
+    maps = HeatMaps(
+        layout, batcher, lambda pair, heat: found.append((pair, heat)) if pair.reference is wanted else None
+    )
     for pair in pairs:
         maps.add(pair)
     maps.finish()

@@ -44,7 +44,7 @@ def cell_errors(luma: np.ndarray, chroma: np.ndarray, points: np.ndarray, weight
 
 
 def importance(guesses: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """In proportion to how far each tile is expected to lie from its guess. Small guesses and coarse levels err more."""
+    """As each tile is expected to differ from its guess. Small guesses and coarse levels err more."""
     return (guesses[:, 0] + 0.05 * np.sqrt(guesses[:, 0]) + _UNSEEN) * 1.5**levels
 
 

@@ -63,7 +63,7 @@ def motion(speed: np.ndarray, times_s: np.ndarray) -> np.ndarray:
 
 def masking(m: np.ndarray) -> np.ndarray:
     """The share of a frame's squared distance that is seen while the reference moves."""
-    return (1 + m) ** -0.6
+    return (1 + m) ** -0.7
 
 
 def lost_motion(m: np.ndarray, extra_s: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import torch
 import jldvideo
 from jldvideo import JldError
 from jldvideo.backends.with_numpy import NumpyBackend
+from jldvideo.media.picture.thumbnail import Shrinker
 from jldvideo.media.picture.view import View
 from jldvideo.media.read.open import open_source
 from jldvideo.scoring.cut import Region, cut
@@ -60,6 +61,13 @@ def test_chroma_siting_is_found_from_the_pictures(siting, source, tmp_path):
 
 def test_more_bits_of_the_same_values_score_zero(source, tmp_path):
     assert jldvideo.score(source, filtered(source, "format=yuv420p10le", tmp_path / "ten.mp4")).jld == 0
+
+
+def test_thumbnails_do_not_depend_on_the_depth(source, tmp_path):
+    deep = filtered(source, "format=yuv420p16le", tmp_path / "deep.mkv", FFV1)
+    for size in ((128, 72), (16, 9)):
+        chroma = [Shrinker(size).chroma(View.of(open_source(path)).first_picture()) for path in (source, deep)]
+        assert chroma[0] == pytest.approx(chroma[1], abs=1e-4)
 
 
 def test_the_low_bits_count(source, tmp_path):

@@ -1,5 +1,6 @@
 """Each rule of pairing, through the public API, on lossless copies that must score 0."""
 
+import numpy as np
 import pytest
 
 import jldvideo
@@ -126,7 +127,7 @@ def test_frames_are_weighted_by_how_long_they_show(source, tmp_path):
     reference = filtered(source, held, tmp_path / "reference.mkv", codec)
     damaged = filtered(reference, "gblur=2:enable='eq(n,0)'", tmp_path / "damaged.mkv", codec)
     result = jldvideo.score(reference, damaged, exact=True)
-    assert result.jld == pytest.approx(result.timeline.metrics["jld"][0] * 0.5**0.5, rel=1e-6)
+    assert result.jld**2 == pytest.approx(np.average(result.timeline.jld**2, weights=[20] + [1] * 20), rel=1e-6)
 
 
 def test_timestamps_that_the_pictures_overrule_are_mentioned(source, encode, tmp_path):

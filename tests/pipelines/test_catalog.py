@@ -343,6 +343,8 @@ def test_only_what_changed_is_scored_again(source, encode, client, passes, tmp_p
         return jldvideo.catalog(pairs, tmp_path / "out", client=client, **options)["jld"], passes()
 
     first, together = run()
+    assert first == pytest.approx([first[1]] * 3, rel=1e-6)
+    first = [first[1]] * 3  # Equal files have one record.
     assert together == ["a.mp4 b.mp4"] and run() == (first, [])
     shutil.copy(source, tmp_path / "b.mp4")
     assert run() == ([first[0], 0, first[0]], ["b.mp4"])

@@ -35,10 +35,9 @@ def test_one_bad_block_in_a_long_title_is_found_and_counted_exactly(long_source,
     result = jldvideo.score(long_source, damaged)
     left, top, width, height = result.worst[0].box
     assert result.worst[0].frame == 777 and left <= 150 < left + width and top <= 60 < top + height
-    one = [
-        filtered(path, f"select='eq(n,777)',{RETIME}", tmp_path / f"one-{path.name}") for path in (long_source, damaged)
-    ]
-    assert result.jld == pytest.approx(jldvideo.score(*one, exact=True).jld / 1500**0.5, rel=0.01)
+    steps = f"select='between(n,762,792)',{RETIME}"
+    around = [filtered(path, steps, tmp_path / f"around-{path.name}") for path in (long_source, damaged)]
+    assert result.jld == pytest.approx(jldvideo.score(*around, exact=True).jld * (31 / 1500) ** 0.5, rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def test_folding_and_low_precision_match_the_plain_definition(crf, tint, plain_t
     luma = np.array([pair[0] for pair in pairs]) @ [0.2126, 0.7152, 0.0722] * 219
     motion = np.abs(np.diff(luma.reshape(3, 72, 2, 128, 2).mean((2, 4)), axis=0)).mean() * (25 / 60) ** 0.75
     definitions = {
-        "pyramid": lambda pair: plain_pyramid(plain_tokens, pair, lens) * (1 + motion) ** -0.6,
+        "pyramid": lambda pair: plain_pyramid(plain_tokens, pair, lens) * (1 + motion) ** -0.7,
         "fast": lambda pair: plain_energy(plain_tokens, pair, lens, 1),
         "lin": lambda pair: plain_energy(plain_tokens, pair, linear, 0),
     }

@@ -30,7 +30,7 @@ class Thumbnail:
 class Shrinker:
     """Averages planes of one size down to another. Holds scaler state, so it belongs to one thread."""
 
-    _WIDENED = 257  # From 8 bits to 16.
+    _WIDENED = 256  # From 8 bits to 16.
 
     def __init__(self, size: tuple[int, int], rows_per_cell: int | None = None) -> None:
         """With `rows_per_cell`, rows beyond that many are skipped."""
@@ -42,6 +42,8 @@ class Shrinker:
         """As 16 bits."""
         if self._rows_per_cell and (step := len(plane) // (self.size[1] * self._rows_per_cell)) > 1:
             plane = plane[step // 2 :: step]
+        if plane.shape == self.size[::-1]:  # FFmpeg would widen it by 257 instead.
+            return plane.astype(np.uint16) * np.uint16(self._WIDENED if depth == 8 else 1)
         frame = av.VideoFrame.from_numpy_buffer(plane, "gray" if depth == 8 else "gray16le")
         small = self._scaler.reformat(frame, *self.size, "gray16le", interpolation=Interpolation.AREA, threads=1)
         return planes_of(small)[0]
