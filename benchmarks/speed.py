@@ -3,7 +3,7 @@
 python benchmarks/speed.py FOLDER [CASE ...]
 
 FOLDER holds SIZE_LENGTH.mp4 with its encodes SIZE_LENGTH_crf26.mp4 and SIZE_LENGTH_half.mp4, for 1080p_10s, 1080p_60s,
-1080p_600s and 2160p_10s. Other encodes are made there on first use.
+1080p_600s and 2160p_10s; and likewise 720p_2s and the unlike 1080p titles in VARIED. Other encodes are made there on first use.
 """
 
 import os
@@ -38,11 +38,11 @@ class Case:
     peers: tuple[str, ...] = ("decoding", *VMAFS)
 
 
-CASES = {
+VARIED = ("lively", "smooth", "grain", "screen", "mixed", "shots")
+CASES = {name: Case(name, peers=("decoding", "v0.6.1")) for name in (*VARIED, "720p_2s")} | {
     "1080p_10s": Case("1080p_10s"),
     "1080p_60s": Case("1080p_60s"),
     "2160p_10s": Case("2160p_10s", peers=("decoding", "v0.6.1", "every 5th")),
-    "float32": Case("1080p_10s", options=("--precision", "float32"), peers=("decoding", "v0.6.1")),
     "half": Case("1080p_60s", ("half",), peers=("decoding",)),
     "hevc10": Case("1080p_60s", ("hevc10",), peers=("decoding",)),
     "av1": Case("1080p_60s", ("av1",), peers=("decoding",)),
@@ -77,9 +77,9 @@ def make(folder: Path, title: str, kind: str) -> Path:
 
 
 def run(command: list) -> tuple[float, float]:
-    """Seconds and peak megabytes: the best of three, for commands that take under six seconds."""
+    """Seconds and peak megabytes: the best of two, for commands that take under six seconds."""
     runs = []
-    while len(runs) < (3 if not runs or runs[0][0] < 6 else 1):
+    while len(runs) < (2 if not runs or runs[0][0] < 6 else 1):
         started = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)

@@ -37,6 +37,7 @@ class TileSampler:
         self._motion = MotionMeter(layout, match) if layout.variant.sees_time else None
         windows = frames and -(-frames // layout.window_frames)
         self._chooser: Chooser[Pixels] = Chooser(plan, self, windows, layout.room(plan))
+        self._waiting: set[int] = set()
         self._finite = True
 
     def add(self, pair: Pair) -> None:
@@ -53,12 +54,17 @@ class TileSampler:
     def score(self, sample: Sample, pixels: Pixels) -> None:
         tile, durations = pixels
         whole = tile.number is None
+        self._waiting.add(id(sample))
         self._batcher.add(
             tile, partial(self._record_level, sample) if whole else partial(self._record_tile, sample, durations)
         )
 
     def wait(self) -> None:
+        # Tiles that other encodes have just added stay unsent if they can, so that these may still join them.
         self._batcher.finish()
+        if self._waiting:
+            self._batcher.send()
+            self._batcher.finish()
         if not self._finite:
             raise SetupError("the network gave no finite distance; check its weights, or use --precision float32")
 
@@ -98,13 +104,16 @@ class TileSampler:
         sample.energy = sample.peak = float(in_time @ weights / weights.sum())
         worst = int(np.where(weights, in_time, -1).argmax()) * self._layout.tubelet
         sample.frame = int(np.count_nonzero(durations[:worst]))
-        if not np.isfinite(sample.energy):
-            self._finite = False
+        self._delivered(sample)
 
     def _record_level(self, sample: Sample, energy: np.ndarray) -> None:
         level = self._layout.levels[sample.level]
         means = level.tile_means(energy[0].astype(float))
         sample.place = *sample.place[:2], int(means.argmax())
         sample.energy, sample.peak = float(means @ level.shares), float(means.max())
+        self._delivered(sample)
+
+    def _delivered(self, sample: Sample) -> None:
+        self._waiting.discard(id(sample))
         if not np.isfinite(sample.energy):
             self._finite = False

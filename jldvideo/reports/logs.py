@@ -26,11 +26,11 @@ def as_json(result: Result, frames_per_second: float) -> str:
     frames = [
         {
             "frameNum": number,
-            "encodeFrame": ours,
-            "referenceFrame": theirs,
+            "encodeFrame": distorted,
+            "referenceFrame": reference,
             "metrics": dict(zip(metrics, values, strict=True)),
         }
-        for number, (ours, theirs, values) in enumerate(_rows(result))
+        for number, (distorted, reference, values) in enumerate(_rows(result))
     ]
     pooled = {
         name: {
@@ -54,6 +54,6 @@ def as_json(result: Result, frames_per_second: float) -> str:
 
 def as_csv(result: Result) -> str:
     lines = [["Frame", *_metrics(result), "encode_frame", "reference_frame"]]
-    for number, (ours, theirs, values) in enumerate(_rows(result)):
-        lines.append([str(number), *(f"{value:.6f}" for value in values), str(ours), str(theirs)])
+    for number, (distorted, reference, values) in enumerate(_rows(result)):
+        lines.append([str(number), *(f"{value:.6f}" for value in values), str(distorted), str(reference)])
     return "".join(",".join(line) + "\n" for line in lines)

@@ -99,6 +99,7 @@ class Chooser(Generic[Pixels]):
     def _hold(self, row: int, priorities: np.ndarray, entry: Callable[[int], tuple[Sample, Pixels | None]]) -> None:
         # Most of what is held early is outbid later, so the room opens by degrees, and fewer tiles are copied in vain.
         room, held = math.ceil(self._room * min(0.2 + 3 * row / self._windows, 1)), self._held
+        room = max(room, math.ceil(3 * self._forecast / self._windows))  # A clip of a few frames needs much of each.
         # Likewise, room that has just come free is not filled with less than was let go a moment ago.
         self._dropped[row] = gate = self._dropped[row - 1] * min(len(held) / room, 1) if row else 0
         for tile in np.argsort(-priorities).tolist():
@@ -137,7 +138,8 @@ class Chooser(Generic[Pixels]):
         count, tally = math.ceil(due * seen / windows), self.tally()
         self._score_above(top(tally, count))
         self._reviewed = (tally, count, seen / windows) if count >= 2.5 * _TILES_PER_REVIEW else None
-        self._review_at = seen + windows * max(_TILES_PER_REVIEW, self._room / 6) / self._forecast
+        # By the plan alone, so that encodes of one reference send their tiles together, and share its features.
+        self._review_at = seen + windows * max(_TILES_PER_REVIEW, self._room / 10) / plan.tiles
 
     def _score_above(self, tally: Tally) -> None:
         due = [each for each in self._held if each[0] > tally.floors[each[1]]]

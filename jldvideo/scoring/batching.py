@@ -85,8 +85,7 @@ class Batcher:
         self._added.clear()
 
     def finish(self) -> None:
-        """Wait until every tile so far has been delivered."""
-        self.send()
+        """Wait until every tile that was sent has been delivered."""
         while self._gathering:
             self._start(self._gathering.popitem()[1])
         while self._running:
