@@ -106,16 +106,18 @@ class _Search:
         return sides[0] @ sides[1].T
 
     def best(self) -> tuple[Pair, Area, float]:
-        best = None
+        # Most files start together; and there a starved encode is at its best, before it lags behind slow motion.
+        firsts = self._overlay((0, 0))
+        place, misfit = best_place(firsts, [*guesses(self._views, self.all), firsts.searched()])
+        best = self._descended((0, 0), place, misfit) if misfit < ALIKE else ((0, 0), place, misfit)
         for number, start in enumerate(self._starts()):
+            if best[2] < (_CONVINCING if number < 6 else _LIKELY):
+                break
             first, second = np.unravel_index(self._likeness(start).argmax(), self._counts)
             pair = int(first), int(second)
             place, misfit = best_place(self._overlay(pair), [start])
-            if best is None or misfit < best[2]:
+            if misfit < best[2]:
                 best = self._descended(pair, place, misfit) if misfit < ALIKE else (pair, place, misfit)
-            if best[2] < (_CONVINCING if number < 5 else _LIKELY):
-                break
-        assert best
         return best
 
     def _descended(self, pair: Pair, place: Area, misfit: float) -> tuple[Pair, Area, float]:
