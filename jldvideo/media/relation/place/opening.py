@@ -18,7 +18,8 @@ from jldvideo.media.relation.witnesses import Views, Witness, is_blank
 
 Pair = tuple[int, int]  # A frame of each opening.
 _SIDE = 128
-_LOOKS_S = (0.5, 7)  # Files that start together need only the short look.
+_STRIDES = (1, 3, 8, 16, 24, 36, 54, 80, 120)  # In frames. Along a slow pan the misfit has many shallow dips.
+_LOOKS_S = (0.5, 7)  # Files of one length that start together need only the short look.
 _LONGEST_BLANK_S, _MOST_FRAMES = 60, 450
 _CONVINCING, _LIKELY = 0.01, 0.1  # Misfits.
 
@@ -54,7 +55,8 @@ class Opening:
 
 def opening_witnesses(views: Views) -> tuple[list[Witness], Overlay | None]:
     """Up to three pairs, or none if nothing matches; and the frames that were looked at, unless a file is blank."""
-    for seconds in _LOOKS_S:
+    first_s, second_s = (view.source.info.duration_s or 0 for view in views)
+    for seconds in _LOOKS_S if abs(first_s - second_s) < 0.2 else _LOOKS_S[1:]:
         theirs, ours = (Opening(view, seconds) for view in views)
         if not (theirs.indices and ours.indices):
             return [], None
@@ -125,7 +127,7 @@ class _Search:
         tried, moved = {pair}, True
         while moved:
             moved = False
-            for step in (1, -1, 4, -4, 16, -16):
+            for step in (sign * far for far in _STRIDES for sign in (1, -1)):
                 # Past the end of the reference's frames, the encode's frame moves the other way.
                 theirs = int(np.clip(pair[0] + step, 0, self._counts[0] - 1))
                 other = theirs, int(np.clip(pair[1] - (pair[0] + step - theirs), 0, self._counts[1] - 1))
