@@ -3,7 +3,8 @@
 python benchmarks/speed.py FOLDER [CASE ...]
 
 FOLDER holds SIZE_LENGTH.mp4 with its encodes SIZE_LENGTH_crf26.mp4 and SIZE_LENGTH_half.mp4, for 1080p_10s, 1080p_60s,
-1080p_600s and 2160p_10s; and likewise 720p_2s and the unlike 1080p titles in VARIED. Other encodes are made there on first use.
+1080p_600s and 2160p_10s; and likewise 720p_2s and the unlike 1080p titles in VARIED.
+Other encodes are made there on first use.
 """
 
 import os

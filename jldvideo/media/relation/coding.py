@@ -33,39 +33,39 @@ _TINT = 2.0
 def by_tags(reference: Source, distorted: Source) -> Views:
     """A tag that one file lacks is taken from the other, since most encodes keep the samples' coding."""
     first, second = View.of(reference), View.of(distorted)
-    theirs, ours = first.color, distorted.info.color
+    ref, dist = first.color, distorted.info.color
     if not reference.info.color.matrix:
-        theirs = replace(theirs, matrix=ours.matrix if ours.matrix in RED_AND_BLUE else theirs.matrix)
+        ref = replace(ref, matrix=dist.matrix if dist.matrix in RED_AND_BLUE else ref.matrix)
     # RGB and grey say nothing about the range of YUV.
-    ours = ours.over(theirs if theirs.model == ours.model else replace(theirs, range=second.color.range))
-    if theirs.transfer != ours.transfer:
+    dist = dist.over(ref if ref.model == dist.model else replace(ref, range=second.color.range))
+    if ref.transfer != dist.transfer:
         raise JldError(
-            f"{distorted.name}: is {_TRANSFERS[str(ours.transfer)]} and {reference.name} is "
-            f"{_TRANSFERS[str(theirs.transfer)]}, which cannot be compared. If a tag is wrong, "
+            f"{distorted.name}: is {_TRANSFERS[str(dist.transfer)]} and {reference.name} is "
+            f"{_TRANSFERS[str(ref.transfer)]}, which cannot be compared. If a tag is wrong, "
             "give transfer=sdr, pq or hlg with --dist-as or --ref-as"
         )
-    if theirs.gamut != ours.gamut:
+    if ref.gamut != dist.gamut:
         raise JldError(
-            f"{distorted.name}: has {ours.gamut} primaries and {reference.name} has {theirs.gamut}, which cannot "
+            f"{distorted.name}: has {dist.gamut} primaries and {reference.name} has {ref.gamut}, which cannot "
             "be compared. If a tag is wrong, give gamut=standard, p3 or bt2020 with --dist-as or --ref-as"
         )
-    return _colored((first, second), (theirs, ours))
+    return _colored((first, second), (ref, dist))
 
 
 def _colored(views: Views, colors: Colors) -> Views:
-    theirs, ours = colors
+    ref, dist = colors
     # RGB has no matrix of its own; with the other file's, their thumbnails agree.
-    if theirs.model != "yuv" and ours.model == "yuv":
-        theirs = replace(theirs, matrix=ours.matrix)
-    elif ours.model != "yuv":
-        ours = replace(ours, matrix=theirs.matrix)
-    return replace(views[0], color=theirs), replace(views[1], color=ours)
+    if ref.model != "yuv" and dist.model == "yuv":
+        ref = replace(ref, matrix=dist.matrix)
+    elif dist.model != "yuv":
+        dist = replace(dist, matrix=ref.matrix)
+    return replace(views[0], color=ref), replace(views[1], color=dist)
 
 
 def is_a_guess(views: Views) -> bool:
     """Whether the files give cause to think that a missing tag is not simply the other file's."""
-    theirs, ours = (View.of(view.source).color for view in views)
-    differ = any(getattr(theirs, key) != getattr(ours, key) for key in ("model", *_CHOICES))
+    ref, dist = (View.of(view.source).color for view in views)
+    differ = any(getattr(ref, key) != getattr(dist, key) for key in ("model", *_CHOICES))
     return differ and any(_keys(view, missing=True) for view in views)
 
 

@@ -34,6 +34,7 @@ def _as_film(view: View, other: View) -> View:
     if not _VIDEO_OVER_FILM[0] < view.rate / other.rate < _VIDEO_OVER_FILM[1] or view.rate < 29:
         return view
     votes: Counter[str | None] = Counter()
+    hints = []
     with closing(view.source.frames()) as frames:
         changes = (
             [np.square(now - then).mean() if now.shape == then.shape else 0 for then, now in zip(*both, strict=True)]
@@ -44,14 +45,22 @@ def _as_film(view: View, other: View) -> View:
             if len(window) < CYCLE or max(votes.values(), default=0) == _VOTES:
                 break
             if np.median(window) > 10 * NOISE:
-                votes[_field_order(window)] += 1
+                clear, likely = _field_order(window)
+                votes[clear] += 1
+                hints.append(likely == view.source.info.scan)
     # An edit in a window hides its cadence, but plain video hardly ever fakes one.
     del votes[None]
-    return replace(view, pulldown=votes.most_common(1)[0][0]) if votes else view
+    if votes:
+        return replace(view, pulldown=votes.most_common(1)[0][0])
+    # Slow film shows its cadence only faintly, but again and again, and in the field order of its tag.
+    return replace(view, pulldown=view.source.info.scan) if sum(hints) > max(len(hints) / 2, 1) else view
 
 
-def _field_order(changes: np.ndarray) -> str | None:
-    """From each frame's change in its top and bottom field: pulldown repeats one of each in five, two frames apart."""
+def _field_order(changes: np.ndarray) -> tuple[str | None, str | None]:
+    """From each frame's change in its top and bottom field: pulldown repeats one of each in five, two frames apart.
+
+    Returns the order if it is clear, and if it is likely.
+    """
     # Lossy coding treats both fields of a frame alike, so a repeat shows best in their ratio.
     ratios = np.log(changes[:, 0] / changes[:, 1])
     by_phase = np.array([ratios[phase::CYCLE].mean() for phase in range(CYCLE)])
@@ -59,7 +68,8 @@ def _field_order(changes: np.ndarray) -> str | None:
     top, middle, bottom = np.argsort(by_phase)[[0, CYCLE // 2, -1]]
     weaker = min(by_phase[middle] - by_phase[top], by_phase[bottom] - by_phase[middle])
     clear = weaker > max(_SURE * chance, _FAINTEST if len(ratios) >= 3 * CYCLE else 1)
-    return {2: "tff", 3: "bff"}.get(int(bottom - top) % CYCLE) if clear else None
+    order = {2: "tff", 3: "bff"}.get(int(bottom - top) % CYCLE)
+    return order if clear else None, order if np.ptp(by_phase) > max(_SURE * chance, 2 * _FAINTEST) else None
 
 
 def _deinterlaced(view: View, other: View) -> View:

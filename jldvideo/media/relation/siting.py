@@ -21,11 +21,11 @@ def common_siting(*pictures: Picture) -> float:
     if not expected or min(widths) < 8:
         return 0.0
     size = min(widths), min(picture.planes[1].shape[0] for picture in pictures)
-    theirs, ours = (Shrinker(size).chroma(picture) for picture in pictures)
-    slope = np.gradient(theirs + ours, axis=2) * (size[0] / 2)
+    ref, dist = (Shrinker(size).chroma(picture) for picture in pictures)
+    slope = np.gradient(ref + dist, axis=2) * (size[0] / 2)
     power = float(np.vdot(slope, slope)) + 1e-12
-    found = float(np.vdot(theirs - ours, slope)) / power
-    clear = 3 * np.sqrt(np.square(theirs - ours).mean() / power) < abs(expected) / 2 and power > 1e-6
+    found = float(np.vdot(ref - dist, slope)) / power
+    clear = 3 * np.sqrt(np.square(ref - dist).mean() / power) < abs(expected) / 2 and power > 1e-6
     # Where these frames cannot tell, video that was scaled as video is left-sited.
     left = found / expected > 0.5 if clear else all(offsets)
     return expected if left else 0.0

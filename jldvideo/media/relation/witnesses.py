@@ -48,4 +48,4 @@ def is_blank(picture: Picture) -> bool:
 
 
 def seen_by(views: Views, witnesses: Sequence[Witness]) -> list[Witness]:
-    return [(views[0].again(theirs), views[1].again(ours)) for theirs, ours in witnesses]
+    return [(views[0].again(ref), views[1].again(dist)) for ref, dist in witnesses]

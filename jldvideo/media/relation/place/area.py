@@ -42,15 +42,15 @@ def in_doubt(views: Views, witnesses: Sequence[Witness]) -> bool:
     if min(size) < 8:
         return False
     sides = list(zip(*seen_by(views, witnesses), strict=True))
-    theirs, ours = (Lumas.of(pictures, size).values for pictures in sides)
-    found = fit(theirs, ours)
+    ref, dist = (Lumas.of(pictures, size).values for pictures in sides)
+    found = fit(ref, dist)
     pixels = np.abs(found.move).max(1) * views[0].size[::-1]
-    return found.misfit > 0.1 or (found.gain > 0.02 and pixels.max() > 0.2) or _edge_differs(theirs, ours)
+    return found.misfit > 0.1 or (found.gain > 0.02 and pixels.max() > 0.2) or _edge_differs(ref, dist)
 
 
-def _edge_differs(theirs: np.ndarray, ours: np.ndarray) -> bool:
+def _edge_differs(ref: np.ndarray, dist: np.ndarray) -> bool:
     """As it would under a bar, even one that is thinner than these copies' lines."""
-    error = ours - theirs
+    error = dist - ref
     for lines in (error.mean((0, 1)), error.mean((0, 2))):
         strays = np.abs(lines - np.median(lines))
         if strays[[0, -1]].max() > 1.5 * CODE + 4 * np.median(strays):
@@ -135,8 +135,8 @@ def _is_displaced(overlay: Overlay, place: Area, slack: np.ndarray, lengths: np.
     if unscaled or inward.max() > 1.5 or (inward < -2 * scale).any():
         return False
     for axis, end in np.argwhere(inward < -0.5):
-        theirs, ours = (each.lines(axis, WHOLE)[-end].mean() for each in (overlay.theirs, overlay.ours))
-        if abs(ours - theirs) > 0.15 * theirs:
+        ref, dist = (each.lines(axis, WHOLE)[-end].mean() for each in (overlay.ref, overlay.dist))
+        if abs(dist - ref) > 0.15 * ref:
             return False  # Padding has run into the outermost line.
     return True
 
@@ -156,7 +156,7 @@ def guesses(views: Views, overlay: Overlay) -> list[Area]:
     """What tools usually do: scale the whole or the part inside bars; or crop or pad, about the centre or a corner."""
     extent = np.array(views[1].size[::-1])[:, None] / np.array(views[0].size[::-1])[:, None]
     unscaled = [WHOLE * extent + (1 - extent) / 2, WHOLE * extent] if np.abs(np.log(extent)).min() < 0.2 else []
-    return [WHOLE, joining(overlay.theirs.lit, overlay.ours.lit), *unscaled]
+    return [WHOLE, joining(overlay.ref.lit, overlay.dist.lit), *unscaled]
 
 
 def best_place(overlay: Overlay, starts: Sequence[Area]) -> tuple[Area, float]:
@@ -167,7 +167,7 @@ def best_place(overlay: Overlay, starts: Sequence[Area]) -> tuple[Area, float]:
         if all(np.abs(start - other).max() > 0.015 for other in tried):
             place, misfit = overlay.refined(start, [32, 96])
             tried += [start, place] if misfit < ALIKE else [start]
-            large = np.diff(overlay.window(place)).prod() > 0.1 * np.diff(overlay.theirs.lit).prod()
+            large = np.diff(overlay.window(place)).prod() > 0.1 * np.diff(overlay.ref.lit).prod()
             if large and misfit < 0.8 * best[1]:
                 best = place, misfit
     return best
@@ -192,7 +192,7 @@ def inside_bars(views: Views, overlay: Overlay) -> Views:
     """A guess, for files that have no frames in common near their starts: one has bars."""
     first, second = (
         _cropped(view, *np.round(lumas.lit * np.array(view.size[::-1])[:, None] / 2) * 2)
-        for view, lumas in zip(views, (overlay.theirs, overlay.ours), strict=True)
+        for view, lumas in zip(views, (overlay.ref, overlay.dist), strict=True)
     )
     return min([views, (first, views[1]), (views[0], second)], key=stretch)
 
@@ -212,6 +212,6 @@ def _chroma_steps(view: View) -> list[int]:
 def check_shown(views: Views, witnesses: Sequence[Witness]) -> None:
     if views[0].crop and np.diff(_area(views[0])).prod() < _LEAST_SHOWN:
         whole = replace(views[0], crop=None)
-        lit = Lumas.of([whole.again(theirs) for theirs, _ in witnesses], shrunk(whole.size, _GLANCE)).lit
+        lit = Lumas.of([whole.again(ref) for ref, _ in witnesses], shrunk(whole.size, _GLANCE)).lit
         if np.diff(_area(views[0])).prod() < _LEAST_SHOWN * np.diff(lit).prod():
             raise JldError(f"{views[1].source.name}: shows under a fifth of the picture of {whole.source.name}")

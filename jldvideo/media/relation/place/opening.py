@@ -57,12 +57,12 @@ def opening_witnesses(views: Views) -> tuple[list[Witness], Overlay | None]:
     """Up to three pairs, or none if nothing matches; and the frames that were looked at, unless a file is blank."""
     first_s, second_s = (view.source.info.duration_s or 0 for view in views)
     for seconds in _LOOKS_S if abs(first_s - second_s) < 0.2 else _LOOKS_S[1:]:
-        theirs, ours = (Opening(view, seconds) for view in views)
-        if not (theirs.indices and ours.indices):
+        ref, dist = (Opening(view, seconds) for view in views)
+        if not (ref.indices and dist.indices):
             return [], None
-        search = _Search(views, Overlay(theirs.lumas, ours.lumas))
+        search = _Search(views, Overlay(ref.lumas, dist.lumas))
         pair, place, misfit = search.best()
-        in_step = int(np.abs(np.array(theirs.times_s) - ours.times_s[pair[1]]).argmin()), pair[1]
+        in_step = int(np.abs(np.array(ref.times_s) - dist.times_s[pair[1]]).argmin()), pair[1]
         settled = misfit < _LIKELY and not search.at_a_corner(pair)
         if settled and search.refined(in_step, place)[1] < 1.2 * misfit:
             break
@@ -70,17 +70,17 @@ def opening_witnesses(views: Views) -> tuple[list[Witness], Overlay | None]:
     if misfit > (_CONVINCING if search.at_a_corner(pair) else _LIKELY / 2 if same_shape(views) else ALIKE):
         return [], search.all
     pairs = search.others(pair, place, misfit)
-    sides = (side.pictures([each[number] for each in pairs]) for number, side in enumerate((theirs, ours)))
+    sides = (side.pictures([each[number] for each in pairs]) for number, side in enumerate((ref, dist)))
     return list(zip(*sides, strict=True)), search.all
 
 
 class _Search:
     def __init__(self, views: Views, frames: Overlay) -> None:
         self._views, self.all = views, frames
-        self._counts = len(frames.theirs.values), len(frames.ours.values)
+        self._counts = len(frames.ref.values), len(frames.dist.values)
 
     def _overlay(self, pair: Pair) -> Overlay:
-        return Overlay(Lumas(self.all.theirs.values[[pair[0]]]), Lumas(self.all.ours.values[[pair[1]]]))
+        return Overlay(Lumas(self.all.ref.values[[pair[0]]]), Lumas(self.all.dist.values[[pair[1]]]))
 
     def refined(self, pair: Pair, place: Area) -> tuple[Area, float]:
         return self._overlay(pair).refined(place, [48, 96])
@@ -91,8 +91,8 @@ class _Search:
 
     def _starts(self) -> Iterator[Area]:
         yield from guesses(self._views, self.all)
-        theirs, ours = (np.unique(np.linspace(0, count - 1, 7).astype(int)).tolist() for count in self._counts)
-        for pair in dict.fromkeys([*((n, ours[len(ours) // 3]) for n in theirs), *((0, n) for n in ours)]):
+        ref, dist = (np.unique(np.linspace(0, count - 1, 7).astype(int)).tolist() for count in self._counts)
+        for pair in dict.fromkeys([*((n, dist[len(dist) // 3]) for n in ref), *((0, n) for n in dist)]):
             yield self._overlay(pair).searched()
 
     def _likeness(self, place: Area) -> np.ndarray:
@@ -101,7 +101,7 @@ class _Search:
         if np.diff(window).min() <= 0:
             return np.zeros(self._counts)
         sides = []
-        for lumas, area in ((self.all.theirs, window), (self.all.ours, within(window, place))):
+        for lumas, area in ((self.all.ref, window), (self.all.dist, within(window, place))):
             values = lumas.sample(area, (24, 24)).reshape(len(lumas.values), -1)
             values -= values.mean(1, keepdims=True)
             sides.append(values / np.sqrt(np.square(values).mean(1, keepdims=True) + (4 * CODE) ** 2))
@@ -129,8 +129,8 @@ class _Search:
             moved = False
             for step in (sign * far for far in _STRIDES for sign in (1, -1)):
                 # Past the end of the reference's frames, the encode's frame moves the other way.
-                theirs = int(np.clip(pair[0] + step, 0, self._counts[0] - 1))
-                other = theirs, int(np.clip(pair[1] - (pair[0] + step - theirs), 0, self._counts[1] - 1))
+                ref = int(np.clip(pair[0] + step, 0, self._counts[0] - 1))
+                other = ref, int(np.clip(pair[1] - (pair[0] + step - ref), 0, self._counts[1] - 1))
                 if other not in tried:
                     tried.add(other)
                     if (found := self.refined(other, place))[1] < misfit:

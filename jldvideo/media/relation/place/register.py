@@ -1,7 +1,7 @@
 """Where one set of pictures lies in another: an offset and a scale on each axis.
 
 An area is [[top, bottom], [left, right]], in shares of a frame. A place is the area that the encode's whole frame
-takes up in the reference's, and so may reach past 0 and 1. `theirs` is the reference and `ours` the encode.
+takes up in the reference's, and so may reach past 0 and 1. `ref` is the reference and `dist` the encode.
 """
 
 import math
@@ -33,9 +33,9 @@ def spread(area: Area, place: Area) -> Area:
     return place[:, :1] + area * np.diff(place)
 
 
-def joining(theirs: Area, ours: Area) -> Area:
+def joining(ref: Area, dist: Area) -> Area:
     """The place that lays these areas of the two frames on each other."""
-    return spread(within(WHOLE, ours), theirs)
+    return spread(within(WHOLE, dist), ref)
 
 
 def overlap(*areas: Area) -> Area:
@@ -117,9 +117,9 @@ def _unpatched(error: np.ndarray) -> np.ndarray:
     return ((down / down.sum(0)).T @ odd.astype(np.float32) @ (across / across.sum(0)) < 0.1).astype(np.float32)
 
 
-def fit(theirs: np.ndarray, ours: np.ndarray) -> Fit:
+def fit(ref: np.ndarray, dist: np.ndarray) -> Fit:
     """Brightness and contrast are left out, and a logo or a patch of damage has little say."""
-    kept = _unpatched(ours - theirs)
+    kept = _unpatched(dist - ref)
     weights = kept
 
     def mean(values: np.ndarray) -> np.ndarray:
@@ -127,15 +127,15 @@ def fit(theirs: np.ndarray, ours: np.ndarray) -> Fit:
 
     for _ in range(2):
         totals = weights.sum((1, 2))
-        theirs, ours = theirs - mean(theirs), ours - mean(ours)
-        power = mean(theirs * theirs) + CODE**2
-        ours = ours * np.sqrt(power / (mean(ours * ours) + CODE**2))
-        error = ours - theirs
+        ref, dist = ref - mean(ref), dist - mean(dist)
+        power = mean(ref * ref) + CODE**2
+        dist = dist * np.sqrt(power / (mean(dist * dist) + CODE**2))
+        error = dist - ref
         usual = np.square((np.abs(error) * kept).mean((1, 2), keepdims=True)) * 1.57 + (0.05 * CODE) ** 2
         weights = kept / (4 * usual + error * error)
-    both = theirs + ours
+    both = ref + dist
     slopes = [(both[:, 2:, 1:-1] - both[:, :-2, 1:-1]) / 4, (both[:, 1:-1, 2:] - both[:, 1:-1, :-2]) / 4]
-    error, weights, cells = error[:, 1:-1, 1:-1], weights[:, 1:-1, 1:-1], np.array(theirs.shape[1:])
+    error, weights, cells = error[:, 1:-1, 1:-1], weights[:, 1:-1, 1:-1], np.array(ref.shape[1:])
     # How far each row, and each column, follows the first and the last edge.
     down, across = (np.stack([1 - shares, shares]) for shares in ((np.arange(1, n - 1) + 0.5) / n for n in cells))
     pulls = [weights * slope for slope in slopes]
@@ -154,29 +154,29 @@ def fit(theirs: np.ndarray, ours: np.ndarray) -> Fit:
 class Overlay:
     """Frames of the reference, and the frames of the encode that were made from them."""
 
-    theirs: Lumas
-    ours: Lumas
+    ref: Lumas
+    dist: Lumas
 
     def window(self, *places: Area) -> Area:
         """Where both have picture, under each of `places`."""
-        area = overlap(self.theirs.lit, *(spread(self.ours.lit, place) for place in places))
+        area = overlap(self.ref.lit, *(spread(self.dist.lit, place) for place in places))
         return spread(np.array([[0.02, 0.98]] * 2), area)
 
     def _grid(self, window: Area, place: Area, longest: int) -> np.ndarray | None:
         """No finer than either file's pixels. None if the window is too small to tell anything."""
-        theirs = np.diff(window).ravel() * self.theirs.values.shape[1:]
-        ours = np.diff(within(window, place)).ravel() * self.ours.values.shape[1:]
-        if min(*theirs, *ours) < 6 or np.diff(place).min() <= 0:
+        ref = np.diff(window).ravel() * self.ref.values.shape[1:]
+        dist = np.diff(within(window, place)).ravel() * self.dist.values.shape[1:]
+        if min(*ref, *dist) < 6 or np.diff(place).min() <= 0:
             return None
-        return np.minimum(theirs * longest / theirs.max(), np.minimum(theirs, ours)).clip(min=6).astype(int)
+        return np.minimum(ref * longest / ref.max(), np.minimum(ref, dist)).clip(min=6).astype(int)
 
     def fits(self, places: Sequence[Area], longest: int = FINE) -> list[Fit] | None:
         """Of each place, over one and the same part of the reference."""
         window = self.window(*places)
         if (grid := self._grid(window, places[0], longest)) is None:
             return None
-        theirs = self.theirs.sample(window, grid)
-        return [fit(theirs, self.ours.sample(within(window, place), grid)) for place in places]
+        ref = self.ref.sample(window, grid)
+        return [fit(ref, self.dist.sample(within(window, place), grid)) for place in places]
 
     def refined(self, place: Area, levels: Sequence[int]) -> tuple[Area, float]:
         """The best place near this one, from coarse grids to fine, and its misfit."""
@@ -185,9 +185,9 @@ class Overlay:
             window = self.window(place)
             if (grid := self._grid(window, place, longest)) is None:
                 return place, np.inf
-            theirs = self.theirs.sample(window, grid)
+            ref = self.ref.sample(window, grid)
             for _ in range(_STEPS):
-                found = fit(theirs, self.ours.sample(within(window, place), grid))
+                found = fit(ref, self.dist.sample(within(window, place), grid))
                 move = found.move.clip(-0.1, 0.1)
                 place, misfit = joining(window + move * np.diff(window), within(window, place)), found.misfit
                 if found.gain < 0.003:
@@ -197,17 +197,17 @@ class Overlay:
     def searched(self) -> Area:
         """The roughly best of all places: each edge in turn may cut up to two thirds off either picture."""
         cells = _SEARCH_CELLS
-        theirs, ours = (_detail(each.sample(each.lit, (cells, cells))) for each in (self.theirs, self.ours))
+        ref, dist = (_detail(each.sample(each.lit, (cells, cells))) for each in (self.ref, self.dist))
         spans, maps, covered, shares = _placements()
-        lined = np.einsum("fyx,qyv,fvu->qxu", theirs, maps, ours, optimize=["einsum_path", (0, 2), (0, 1)])
+        lined = np.einsum("fyx,qyv,fvu->qxu", ref, maps, dist, optimize=["einsum_path", (0, 2), (0, 1)])
         products = lined.reshape(len(maps), -1) @ maps.reshape(len(maps), -1).T
         powers = [
             weights @ np.square(each).sum(0) @ weights.T + 1e-6
-            for each, weights in ((theirs, covered), (ours, maps.sum(1)))
+            for each, weights in ((ref, covered), (dist, maps.sum(1)))
         ]
         scores = products / np.sqrt(powers[0] * powers[1]) * np.outer(shares, shares)
         best = spans[list(np.unravel_index(scores.argmax(), scores.shape))]
-        return joining(spread(best, self.theirs.lit), self.ours.lit)
+        return joining(spread(best, self.ref.lit), self.dist.lit)
 
 
 def _detail(samples: np.ndarray) -> np.ndarray:
@@ -224,12 +224,12 @@ def _placements() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     cells, cuts = _SEARCH_CELLS, np.arange(-_SEARCH_CUT, _SEARCH_CUT + 1)
     ends = np.stack(np.meshgrid(cuts, cuts), -1).reshape(-1, 2) / cells
     ends = ends[np.abs(ends).sum(1) <= 0.76]
-    theirs, ours = (WHOLE[0] + (sign * ends).clip(min=0) * [1, -1] for sign in (1, -1))
-    spans = spread(within(WHOLE[:1], ours), theirs)
+    ref, dist = (WHOLE[0] + (sign * ends).clip(min=0) * [1, -1] for sign in (1, -1))
+    spans = spread(within(WHOLE[:1], dist), ref)
     centres = within((np.arange(cells)[None] + 0.5) / cells, spans)
     covered = (centres > 0) & (centres < 1)
     away = np.abs((centres * cells - 0.5).clip(0, cells - 1)[:, :, None] - np.arange(cells))
     maps = (1 - away).clip(min=0) * covered[:, :, None]
     # A small part matches by chance more easily than the whole.
-    shares = (np.diff(theirs) * np.diff(ours)).ravel() ** 0.2
+    shares = (np.diff(ref) * np.diff(dist)).ravel() ** 0.2
     return spans, *(each.astype(np.float32) for each in (maps, covered, shares))  # type: ignore[return-value]
