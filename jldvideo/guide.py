@@ -2,4 +2,4 @@
 
 SCALE = "dinov2-pyramid-v2"
 # The median JLD at which x264 encodes pass each VMAF v0.6.1, from benchmarks/guide.py.
-JLD_AT_VMAF = {95: 0.028, 90: 0.043, 80: 0.072, 60: 0.125}
+JLD_AT_VMAF = {95: 0.027, 90: 0.043, 80: 0.068, 60: 0.123}
