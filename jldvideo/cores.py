@@ -1,9 +1,10 @@
-"""How many cores this process may use."""
+"""This process's share of the cores."""
 
 import math
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import product
 from pathlib import Path
 
@@ -16,6 +17,20 @@ def cores(asked: int | None = None) -> int:
     """As asked; or else as many as the process is allowed on, within its container's quota."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return asked or min([allowed, *_quotas()])
+
+
+@contextmanager
+def ordinary_priority() -> Iterator[None]:
+    """Run by root, SVT-AV1 makes its caller real-time, and with it every later thread and child. That is undone."""
+    was_ordinary = sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER
+    try:
+        yield
+    finally:
+        if was_ordinary and os.sched_getscheduler(0) == os.SCHED_FIFO:
+            for task in Path("/proc/self/task").iterdir():
+                with suppress(ProcessLookupError):
+                    if os.sched_getscheduler(int(task.name)) == os.SCHED_FIFO:
+                        os.sched_setscheduler(int(task.name), os.SCHED_OTHER, os.sched_param(0))
 
 
 def _quotas() -> Iterator[int]:

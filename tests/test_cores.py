@@ -3,6 +3,7 @@ import os
 import pytest
 from dask import system
 
+import jldvideo
 from jldvideo import cores as module
 from jldvideo.cores import cores
 
@@ -48,3 +49,10 @@ def test_a_containers_quota_on_a_large_host(memberships, files, expected, dask_k
 
 def test_this_machine():
     assert 1 <= cores() <= system.CPU_COUNT
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getscheduler"), reason="Linux's scheduler")
+def test_an_av1_search_leaves_its_caller_at_ordinary_priority(source):
+    before = os.sched_getscheduler(0)
+    jldvideo.search(source, target=0.1, codec="svt-av1", preset="11")
+    assert os.sched_getscheduler(0) == before

@@ -6,6 +6,7 @@ import torch
 import jldvideo
 from jldvideo import JldError
 from jldvideo.backends.with_numpy import NumpyBackend
+from jldvideo.cores import ordinary_priority
 from jldvideo.media.picture.thumbnail import Shrinker
 from jldvideo.media.picture.view import View
 from jldvideo.media.read.open import open_source
@@ -102,7 +103,7 @@ def test_hdr_has_its_own_scale_and_meets_only_its_like(source, tmp_path):
 def test_film_grain_can_be_switched_off(source, tmp_path):
     noisy = filtered(source, "noise=alls=20:allf=t", tmp_path / "noisy.mp4")
     grainy = tmp_path / "grainy.mkv"
-    with av.open(noisy) as reader, av.open(grainy, "w") as writer:
+    with ordinary_priority(), av.open(noisy) as reader, av.open(grainy, "w") as writer:
         stream = writer.add_stream(
             "libsvtav1", 25, {"svtav1-params": "film-grain=40:film-grain-denoise=1", "preset": "10"}
         )

@@ -12,6 +12,7 @@ from typing import cast
 import av
 from av.video.frame import PictureType
 
+from jldvideo.cores import ordinary_priority
 from jldvideo.errors import JldError
 from jldvideo.files import replacing
 from jldvideo.media.picture.color import (
@@ -102,7 +103,7 @@ class Recipe:
 
         def add(picture: Picture) -> None:
             nonlocal last
-            with self._explained():
+            with self._explained(), ordinary_priority():
                 frame = convert(picture)
                 frame.time_base, frame.pict_type = tick, PictureType.NONE  # The source's keyframes are not ours.
                 frame.pts = last = max(round(picture.time_s / tick), last + 1)
