@@ -38,9 +38,9 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
-        python-version: "3.11"
+        python-version: "3.15"
         update-environment: false
 
     - id: install
@@ -59,7 +59,7 @@ runs:
         echo "key=jldvideo-weights-$revisions" >> "$GITHUB_OUTPUT"
 
     - id: weights
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/jldvideo/weights
         key: ${{ steps.install.outputs.key }}
@@ -74,7 +74,7 @@ runs:
 
     # Now, since a job that fails its gate would save nothing at its end.
     - if: steps.weights.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/jldvideo/weights
         key: ${{ steps.install.outputs.key }}

@@ -1,6 +1,6 @@
 # For CPUs and NVIDIA GPUs alike: torch's wheel carries its CUDA libraries, and uses a GPU if the container is given one.
 #   docker build -f docker/Dockerfile -t jldvideo .
-FROM python:3.12-slim
+FROM python:3.15-slim
 
 COPY pyproject.toml README.md LICENSE /src/
 COPY jldvideo /src/jldvideo

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from jldvideo.errors import JldError
+from jldvideo.tags import respelled
 
 MAX_SIDE = 8192
 MAX_PIXELS = 8192 * 4320
@@ -111,7 +112,7 @@ class Overrides:
         """From `matrix=bt709,range=full`."""
         keys = [entry.name for entry in fields(cls)]
         values = {}
-        for item in filter(str.strip, text.lower().split(",")):
+        for item in filter(str.strip, respelled(text).lower().split(",")):
             key, _, value = item.partition("=")
             key = key.strip().replace("-", "_")
             if key not in keys or not value.strip():

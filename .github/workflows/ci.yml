@@ -7,10 +7,13 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: "3.15"
+      - uses: actions/setup-node@v7
+        with:
+          node-version: "26"
       - run: bash .ci/run
         env:
           # The real footage is not ours to distribute, so the tests that read it skip here.

@@ -46,13 +46,17 @@ one_blas_thread = _OneBlasThread()
 class NumpyBackend:
     device, precision = "cpu", "float32"
     batch_tokens, batch_pixels = CPU_TOKENS, CPU_PIXELS
-    put = constant = get = staticmethod(np.asarray)
     concat, permute, root = staticmethod(np.concatenate), staticmethod(np.transpose), staticmethod(np.sqrt)
 
     @contextmanager
     def scoring(self, threads: int) -> Iterator[None]:
         with np.errstate(all="ignore"):  # What overflows is reported as an error, once.
             yield
+
+    def put(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(values)
+
+    constant = get = put
 
     def weight(self, matrix: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(matrix.T)

@@ -32,13 +32,13 @@ Display = Annotated[
 ]
 
 Exact = Annotated[bool, sampling("--exact", help="Score every tile, rather than a sample.")]
-Skim = Annotated[bool, sampling("--skim", help="Seek to random stretches and read only those: for long titles.")]
+Skim = Annotated[bool, sampling("--skim", help="For long titles: read only random stretches, to 5% by default.")]
 PaperProtocol = Annotated[
     bool, sampling("--paper-protocol", help="Score 8 clips of 16 frames at 1080p, as the JLD paper does.")
 ]
 Tolerance = Annotated[
     str | None,
-    sampling(metavar="SHARE", help="Sample until the 95% interval is this close.", show_default="2%; 5% with --skim"),
+    sampling(metavar="SHARE", help="Sample until the 95% interval is this close.", show_default="2%"),
 ]
 Seed = Annotated[int, sampling(metavar="N", help="The same seed gives the same sample.")]
 

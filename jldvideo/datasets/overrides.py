@@ -14,6 +14,7 @@ from jldvideo.datasets.manifest import Manifest
 from jldvideo.datasets.table import Table
 from jldvideo.errors import JldError
 from jldvideo.options import RAW_SUFFIXES, Overrides, Reading
+from jldvideo.tags import respelled
 from jldvideo.urls import redacted
 
 _SIDES = {"ref": ("ref", "reference", "src", "source"), "dist": ("dist", "distorted", "dis", "enc", "encode")}
@@ -23,22 +24,6 @@ _RATES = ("fps", "framerate", "rframerate")
 _USUAL_RATE = re.compile(r"(15|24|25|30|48|50|60|100|120)(\.0*)?|(23|29|47|59)\.9\d+|119\.88\d*|\d+/(1|1001)|")
 _UNITS = re.compile(r"[(\[](px|pixels|fps|hz|wxh)[)\]]")
 _BLANK = re.compile(r"#?n/?a|nan|none|null|-+|\N{EN DASH}|\N{EM DASH}", re.IGNORECASE)
-_TAG = r"([\w-]+) *[=:] *([^\s,;=]+)"
-# As FFmpeg and MediaInfo name them.
-_TAG_KEYS = {
-    "colorspace": "matrix",
-    "color_space": "matrix",
-    "color_range": "range",
-    "fps": "rate",
-    "rotate": "rotation",
-}
-_TAG_KEYS |= {"color_trc": "transfer", "color_transfer": "transfer", "color_primaries": "gamut", "primaries": "gamut"}
-_TAG_VALUES = {
-    "matrix": {"bt601": "(bt)?601|bt470bg|smpte170m", "bt709": "(bt)?709", "bt2020": "(bt)?2020(nc|_ncl)?"},
-    "range": {"limited": "tv|mpeg", "full": "pc|jpeg"},
-    "transfer": {"sdr": "(bt)?709", "pq": "smpte2084", "hlg": "arib-std-b67"},
-    "gamut": {"standard": "(bt)?709", "p3": "smpte432", "bt2020": "(bt)?2020"},
-}
 _OPTION = re.compile(r"(?<= )--(ref-as|dist-as|size|pix-fmt|rate)(?![\w-])(?: (\w+=[\w=,/]+))?")
 
 
@@ -80,7 +65,7 @@ class _Side:
 
     def __init__(self, table: Table, side: str, names: list[str], reading: Reading) -> None:
         self._side, self._names = side, names
-        self._tags = list(map(cache(_tags), _cells(table, ("as", "override", "overrides"), _SIDES[side])))
+        self._tags = list(map(cache(respelled), _cells(table, ("as", "override", "overrides"), _SIDES[side])))
         self._common_tags = reading.ref_as if side == "ref" else reading.dist_as
         own, either = _raw_columns(table, _SIDES[side]), _raw_columns(table, ("",))
         self._layout: dict[str, list[str]] = {}
@@ -137,18 +122,6 @@ def _rate(cell: str) -> str:
     if re.fullmatch(r"\d\.\d+e[-+]?\d\d?|\d+\.\d{10,}", cell):  # As programs print a float.
         cell = f"{float(cell):.9g}"
     return re.sub(r"(\.0+)? *(fps|hz|p)?$", "", cell, count=1)
-
-
-def _tags(cell: str) -> str:
-    """`color_range: pc; matrix=BT.709` is `range=full,matrix=bt709`. What is not understood is left to be refused."""
-    if not re.fullmatch(rf"(?:{_TAG}(?:[\s,;]+|$))+", cell):
-        return cell
-    found = []
-    for key, value in re.findall(_TAG, cell.lower()):
-        name, plain = _TAG_KEYS.get(key, key), re.sub(r"^(bt|rec)\.?", "bt", value)
-        known = (ours for ours, theirs in _TAG_VALUES.get(name, {}).items() if re.fullmatch(theirs, plain))
-        found.append(f"{name}={next(known, value)}")
-    return ",".join(found)
 
 
 def _cells(table: Table, names: tuple[str, ...], sides: tuple[str, ...]) -> list[str]:

@@ -14,7 +14,7 @@ from jldvideo.reports import wording
 from jldvideo.reports.moments import Spot
 from jldvideo.results import Result
 
-_LIKE_VMAF = 10  # Black against white scores about 3.
+_LIKE_VMAF = 10  # Black against white scores about 2, and noise against its negative at most 6.
 _MOST_CAMBI = 1000  # libvmaf's own ceiling.
 
 
@@ -33,15 +33,16 @@ class Gates:
     def check(self, options: Options) -> None:
         """Refuse, before any work, a gate that would pass whatever the encode is like."""
         sampling, model = options.sampling, options.model
+        has_known_range = model.variant == "pyramid" or (model.lens == "dinov2" and model.variant != "raw")
         for flag, limit in self.given.items():
             if not 0 <= limit < (_MOST_CAMBI if flag == "--fail-banding" else math.inf):
                 kind = "a rise in CAMBI, such as 5" if flag == "--fail-banding" else "a distance of 0 or more"
                 raise JldError(f"{flag} {limit} is not {kind}")
-            on_the_guides_scale = model.lens == "dinov2" and model.variant in (None, "pyramid")
-            if flag != "--fail-banding" and limit >= _LIKE_VMAF and on_the_guides_scale:
+            if flag != "--fail-banding" and limit >= _LIKE_VMAF and has_known_range:
+                guide = ", ".join(f"about {jld} goes with VMAF {vmaf}" for vmaf, jld in JLD_AT_VMAF.items())
                 raise JldError(
-                    f"{flag} {limit:g} could never fail. It takes a JLD, where lower is better: "
-                    + ", ".join(f"about {jld} goes with VMAF {vmaf}" for vmaf, jld in JLD_AT_VMAF.items())
+                    f"{flag} {limit:g} could never fail. It takes a JLD, where lower is better"
+                    + f": {guide}" * (model.variant in (None, "pyramid"))
                 )
             if flag != "--fail-above" and (sampling.skim or sampling.paper_protocol):
                 some = "--skim" if sampling.skim else "--paper-protocol"

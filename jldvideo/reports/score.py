@@ -1,8 +1,8 @@
 """The report of `jldvideo score`."""
 
 import json
-import os
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -108,7 +108,8 @@ def _short_names(rows: list[Row]) -> list[str]:
     """Without their folders; or, if that leaves two alike, without those that all share."""
     files = [row.package or row.distorted for row in rows]
     names = [row.distorted[file.rfind("/") + 1 :] for row, file in zip(rows, files, strict=True)]
-    shared = os.path.commonprefix(files).rfind("/") + 1  # noqa: RUF071
+    folders = zip(*(file.split("/")[:-1] for file in files), strict=False)
+    shared = sum(len(each[0]) + 1 for each in takewhile(lambda each: len(set(each)) == 1, folders))
     return names if len(set(names)) == len(names) else [row.distorted[shared:] for row in rows]
 
 

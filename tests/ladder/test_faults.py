@@ -29,6 +29,8 @@ def assert_refused(source, cause, folder, **options):
         ({"codec": "x265", "codec_options": ["x265-params=bframez=3"]}, "bframez"),
         ({"codec": "svt-av1", "codec_options": ["svtav1-params=toon=0"]}, "toon"),
         ({"codec_options": ["x264-params=crf=20"]}, "sets the quality"),
+        ({"codec_options": ["bogus=1"]}, "has no option 'bogus'"),
+        ({"codec_options": ["g=12"]}, "jldvideo sets"),
         ({"codec_options": ["maxrate=lots"]}, "number of bits"),
         ({"preset": "quick"}, "'quick'"),
         ({"codec": "vp9", "ref_as": "transfer=pq"}, "only 8 bits"),

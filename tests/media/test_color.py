@@ -88,8 +88,9 @@ def test_an_untagged_file_takes_the_others_tags(brief, tmp_path):
 def test_a_false_tag_counts_until_it_is_overridden(brief, tmp_path):
     false = filtered(brief, "setparams=range=pc", tmp_path / "false.mp4")
     assert jldvideo.score(brief, false, **QUICK).jld > 0.03
-    result = jldvideo.score(brief, false, dist_as="range=limited", **QUICK)
-    assert result.jld == 0 and any("range=limited" in note for note in result.notes)
+    for spelling in ("range=limited", "color_range: TV"):
+        result = jldvideo.score(brief, false, dist_as=spelling, **QUICK)
+        assert result.jld == 0 and any("range=limited" in note for note in result.notes)
 
 
 def test_hdr_has_its_own_scale_and_meets_only_its_like(brief, tmp_path):

@@ -26,6 +26,8 @@ def test_what_was_not_measured_does_not_pass():
     ("gates", "options", "cause"),
     [
         (Gates(worst=80), {}, "could never fail"),
+        (Gates(above=90), {"variant": "fast"}, "could never fail.*lower is better$"),
+        (Gates(above=90), {"lens": "fitted.safetensors", "variant": "pyramid"}, "goes with VMAF"),
         (Gates(worst=float("nan")), {}, "not a distance"),
         (Gates(banding=-1), {}, "not a rise in CAMBI"),
         (Gates(worst=0.1), {"skim": True}, "must see every frame"),

@@ -150,7 +150,7 @@ def test_the_interval_of_a_skim_holds_the_exact_score(name, tolerance, clips, tm
     # The clip, looped for a quarter of an hour.
     match = match_of(*(ffmpeg(path, "-c copy", tmp_path / path.name, before="-stream_loop 172") for path in table.pair))
     with closing(Replay(table, match)) as session:
-        for seed in SEEDS:
+        for seed in range(500):  # With 200, a true 94% would fall short one time in ten.
             (done,) = skim(session, [session.again()], Sampling(skim=True, tolerance=tolerance, seed=seed))
             covered.append(done.estimate.interval[0] <= table.exact <= done.estimate.interval[1])
     print(f"skim {name}: {np.mean(covered):.1%}")

@@ -30,7 +30,8 @@ def test_the_worst_second_is_that_of_the_frames_scores(first_s, last_s, small, t
 
 def test_the_interval_holds_where_a_second_has_few_tiles(flaws):
     pair = flaws / "hills/source.mp4", flaws / "hills/plain.mp4"
-    seconds = np.convolve(jldvideo.score(*pair, exact=True).timeline.jld ** 2, np.ones(6) / 6, "valid") ** 0.5
+    exact = jldvideo.score(*pair, exact=True, precision="float32")  # As a sample is scored.
+    seconds = np.convolve(exact.timeline.jld**2, np.ones(6) / 6, "valid") ** 0.5
     for seed in range(3):
         result = jldvideo.score(*pair, tolerance=0.1, seed=seed)
         low, high = result.worst_second.ci95

@@ -21,14 +21,14 @@ def test_the_module_agrees_with_score(variant, pair):
     loss, (clean, noisy) = JLD(variant), pair
     expected = [jldvideo.score(x, y, variant=variant).jld for x, y in zip(clean, noisy, strict=True)]
     assert loss(clean, noisy).tolist() == pytest.approx(expected, rel=1e-3)
-    clip = jldvideo.score(clean, noisy, variant=variant, exact=True).jld
+    clip = jldvideo.score(clean, noisy, variant=variant, exact=True, precision="float32").jld
     assert float(loss(clean[None], noisy[None])) == pytest.approx(clip, rel=1e-3)
 
 
 def test_the_module_sees_motion_and_flicker_as_score_does():
     clean = torch.from_numpy(np.stack(list(scene(10, 128, 72)))).permute(0, 3, 1, 2) / 320 + 0.1
     flickering = (clean + 0.02 * (torch.arange(10) % 2)[:, None, None, None]).requires_grad_()
-    expected = jldvideo.score(clean, flickering, exact=True, ref_as="rate=60", dist_as="rate=60")
+    expected = jldvideo.score(clean, flickering, exact=True, precision="float32", ref_as="rate=60", dist_as="rate=60")
     value = JLD("pyramid", rate=60)(clean[None], flickering[None])
     assert value.item() == pytest.approx(expected.jld, rel=1e-3) and expected.parts.flicker > expected.parts.picture
     assert torch.autograd.grad(value, flickering)[0].sum((1, 2, 3)).sign().tolist()[2:6] == [-1, 1, -1, 1]

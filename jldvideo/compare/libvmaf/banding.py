@@ -49,7 +49,7 @@ def risk(luma: np.ndarray, color: Color) -> np.ndarray:
     values = rows[:, _RUN // 2 : width : _RUN].astype(np.int16) << max(10 - color.depth, 0)
     # CAMBI's model of a display: the brighter the place, the larger a step must be, in ten bits, to be seen.
     unseen = 0 if color.transfer == "pq" else np.maximum(values - 51, 0) // 127
-    least = np.where(flat, unseen, 4)
+    least: np.ndarray = np.where(flat, unseen, 4)  # Unannotated, it keeps mypy in NumPy's overloads for good.
     for distance in (2, 6):
         for axis, reach in enumerate((distance, max(round(distance * skip / _RUN), 1))):
             value, low, count = (each.swapaxes(0, axis) for each in (values, least, steps))

@@ -47,7 +47,7 @@ class TimeMap:
     def steps(self, length: float) -> int:
         return round(length / self.step)
 
-    def is_level(self, one: np.ndarray | int, other: int, margin: float = 0) -> np.ndarray:
+    def is_level(self, one: np.ndarray | int, other: int, margin: float = 0) -> np.ndarray | np.bool:
         """Whether two shifts differ by no slip, or by one within `margin`."""
         return np.abs(one - other) * self.step <= _SWING * self.play + margin
 

@@ -35,18 +35,16 @@ class Remote:
         settings = {"key": user, "secret": password} if user and url.startswith("s3") else {}
         self._files, self._path = self._request(lambda: url_to_fs(plain if settings else url, **settings))
         self._files.invalidate_cache()
-        self._stated: dict[str, Any] = {}
 
     def __str__(self) -> str:
         return self.name
 
-    @property
+    @cached_property
     def _info(self) -> dict[str, Any]:
-        # Before Python 3.12, a cached_property would let only one file ask at a time.
-        self._stated = self._stated or self._request(lambda: self._files.info(self._path))
-        if self._stated["type"] != "file" or not self._stated.get("size"):
+        stated: dict[str, Any] = self._request(lambda: self._files.info(self._path))
+        if stated["type"] != "file" or not stated.get("size"):
             raise JldError(f"{self.name}: is a folder, is empty, or has no known size")
-        return self._stated
+        return stated
 
     @property
     def size(self) -> int:

@@ -87,11 +87,12 @@ class Encoding:
         options = {}
         for item in [f"{k}={v}" for k, v in extra.items()] if isinstance(extra, Mapping) else extra or ():
             key, _, value = item.partition("=")
-            if key not in known or key in _OURS or not value:
-                raise JldError(
-                    f"codec option {item!r} is not KEY=VALUE with an option of {CODECS[name].encoder}, "
-                    f"other than {', '.join(_OURS)}"
-                )
+            if not value:
+                raise JldError(f"codec option {item!r} is not KEY=VALUE")
+            if key in _OURS:
+                raise JldError(f"codec option {item!r} cannot be given, since jldvideo sets {', '.join(_OURS)}")
+            if key not in known:
+                raise JldError(f"codec option {item!r}: {CODECS[name].encoder} has no option {key!r}")
             if re.search("(^|:)(crf|qp|bitrate|tbr)=", value):
                 raise JldError(f"codec option {item!r} sets the quality, which is what is searched for; leave that out")
             if key in ("maxrate", "bufsize"):

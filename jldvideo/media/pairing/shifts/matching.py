@@ -67,7 +67,7 @@ def _shifts_to_try(
     reach, count = time_map.steps(_NEAR_S * time_map.second), len(reference)
     near = np.arange(standing - reach, standing + reach + 1)
     hits = [0, time_map.end_shift]
-    if time_map.shown(frames[-1], near[0]) > 0 or time_map.shown(frames[0], near[-1]) < count - 1:
+    if time_map.shown(frames[-1], standing - reach) > 0 or time_map.shown(frames[0], standing + reach) < count - 1:
         shown = time_map.shown(frames, standing).clip(0, count - 1)
         fit = fit_of(reference, distorted, frames, shown)
         # Bad coding raises doubts too. Where the files end together, a search takes more than that.

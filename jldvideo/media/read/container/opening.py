@@ -1,7 +1,7 @@
 """The one call that hands an input to FFmpeg, and what FFmpeg may do with it."""
 
 from io import RawIOBase
-from typing import IO, Any
+from typing import IO
 
 import av
 from av.codec.hwaccel import HWAccel
@@ -11,8 +11,6 @@ from jldvideo.options import MAX_PIXELS
 
 # Room for codec padding; anything larger is refused before memory is set aside for it.
 DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS * 9 // 8)}
-# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
-_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 def open_container(
@@ -31,7 +29,6 @@ def open_container(
         container_options={"protocol_whitelist": "file" if isinstance(file, str) else "none", **(options or {})},
         buffer_size=2**20,
         hwaccel=HWAccel("cuda", allow_software_fallback=True) if nvdec else None,
-        **_ANY_METADATA,
     )
     assert isinstance(container, InputContainer)
     return container
