@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+lazy from filelock import FileLock
+lazy from platformdirs import user_data_path
+
 from jldvideo.errors import JldError
 
 
 def data_folder() -> Path:
     """Where the user's lenses and cached scores are kept."""
-    from platformdirs import user_data_path
-
     return Path(os.environ.get("JLDVIDEO_HOME") or user_data_path("jldvideo"))
 
 
@@ -41,8 +42,6 @@ class Guard:
 
     def clear_leftovers(self, folder: Path) -> None:
         """Remove the scratch files of killed runs. A living run holds the lock beside its own."""
-        from filelock import FileLock
-
         for path in list(folder.glob(".p*")):
             lock = folder / f".{path.name.split('.')[1]}.lock"
             with suppress(OSError):  # It is in use, or another user's.
@@ -69,8 +68,6 @@ def _is_scratch(path: Path) -> bool:
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """A private folder that is removed when the block ends or, if the run is killed, by the next run."""
-    from filelock import FileLock
-
     path = parent / f".part-{secrets.token_hex(4)}"
     lock = path.with_suffix(".lock")
     try:

@@ -108,7 +108,7 @@ class Overrides:
                 parse_values(value)
 
     @classmethod
-    def parse(cls, text: str) -> "Overrides":
+    def parse(cls, text: str) -> Overrides:
         """From `matrix=bt709,range=full`."""
         keys = [entry.name for entry in fields(cls)]
         values = {}
@@ -262,7 +262,7 @@ class Options:
             raise JldError("--skim samples the whole title, and --start and --duration name one stretch: choose one")
 
     @classmethod
-    def of(cls, **keywords: Any) -> "Options":
+    def of(cls, **keywords: Any) -> Options:
         """From Python keywords, where paths may be Path objects, and tuples stand for sizes."""
         if unknown := keywords.keys() - (cls().keywords().keys() - {"vmaf_every", "spots"}):
             raise TypeError(f"unknown option {unknown.pop()!r}")
@@ -277,7 +277,7 @@ class Options:
                 keywords[key] = (value,) if isinstance(value, str) else tuple(value or ())
         return cls().but(**keywords)
 
-    def but(self, **keywords: Any) -> "Options":
+    def but(self, **keywords: Any) -> Options:
         """With these keywords changed, in every part that has them."""
         parts = {
             name: replace(part, **{key: value for key, value in keywords.items() if key in vars(part)})

@@ -146,7 +146,7 @@ class Result:
         return record
 
     @classmethod
-    def from_dict(cls, record: dict[str, Any]) -> "Result":
+    def from_dict(cls, record: dict[str, Any]) -> Result:
         """From `to_dict`, without the timeline. What an earlier release did not measure is None."""
         values = {key: value for key, value in record.items() if key in cls.__dataclass_fields__}
         values |= {"ci95": tuple(record["ci95"]), "alignment": Alignment(**record["alignment"])}

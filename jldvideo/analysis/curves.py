@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.interpolate import PchipInterpolator
 
 # Of log rate and log distortion, against CRF in units of the codec's two opening probes' distance.
 _USUAL_SLOPES = np.array([-1.05, 0.65])
@@ -47,8 +48,6 @@ def hull(points: Sequence[Point]) -> list[Point]:
 
 def bd_rate(anchor: Sequence[Point], test: Sequence[Point]) -> float:
     """Bjontegaard's mean change in bitrate from `anchor` to `test`, by PCHIP over the quality that they share."""
-    from scipy.interpolate import PchipInterpolator
-
     curves = [
         np.array([point[:2] for point in sorted(points, reverse=True)]).reshape(-1, 2).T for points in (anchor, test)
     ]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.special import stdtrit
 
 from jldvideo.analysis.curves import Point, Scores, frontier, savings
 from jldvideo.analysis.rows import Row, equally_long, on_one_scale
@@ -138,8 +139,6 @@ def over_titles(titles: Iterable[Sequence[Row]], baseline: str) -> list[Overall]
 
 
 def _mean(values: list[float]) -> Mean:
-    from scipy.special import stdtrit
-
     mean, titles = float(np.mean(values)), len(values)
     if titles == 1:
         return Mean(mean, None, titles)

@@ -53,7 +53,7 @@ class Row:
     rendition: bool = field(default=False, metadata={"column": False})
 
     @classmethod
-    def of(cls, result: Result) -> "Row":
+    def of(cls, result: Result) -> Row:
         model, vmaf = next(iter(result.vmaf.items()), (None, None))
         more: dict[str, Any] = {}
         if result.worst:

@@ -9,6 +9,8 @@ from typer import Argument, Exit, Option
 
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import progress_bar, say, warn
+lazy from jldvideo.pipelines.catalog.run import run_catalog
+lazy from jldvideo.reports.wording import comparison_lines, tally
 
 _SHOWN = 5
 
@@ -67,9 +69,6 @@ def catalog(
     Two settings, told apart by a label column or by subfolders:
       jldvideo catalog pairs.csv --out results/ --baseline old
     """
-    from jldvideo.pipelines.catalog.run import run_catalog
-    from jldvideo.reports.wording import comparison_lines, tally
-
     with progress_bar() as draw:
         found = run_catalog(
             manifest, out, reference=reference, client=scheduler, workers=workers, stall_s=stall, on_progress=draw,

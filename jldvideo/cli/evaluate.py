@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 import jldvideo
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import aligned, progress_bar, say, warn
+lazy from jldvideo.reports.evaluation import sections
 
 
 def evaluate(
@@ -61,7 +62,5 @@ def evaluate(
 
 
 def _describe(summary: dict[str, Any]) -> str:
-    from jldvideo.reports.evaluation import sections
-
     tables = [f"{title}\n{aligned([['', 'SRCC', 'KRCC', 'PLCC', 'RMSE'], *rows])}" for title, rows in sections(summary)]
     return "\n\n".join([*tables, *summary["notes"]])

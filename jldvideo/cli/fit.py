@@ -9,6 +9,10 @@ import jldvideo
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import progress_bar, say, warn
 from jldvideo.errors import JldError
+lazy from jldvideo.encoders.weights import Checkpoint
+lazy from jldvideo.lenses.store import NON_COMMERCIAL, user_path
+lazy from jldvideo.pipelines.fit import media_files
+lazy from jldvideo.pipelines.inputs import guard_over, weights_in
 
 _ENOUGH_OVERLAP = 0.85
 
@@ -35,11 +39,6 @@ def fit(
 
     Example: jldvideo fit clips/ --encoder videomae
     """
-    from jldvideo.encoders.weights import Checkpoint
-    from jldvideo.lenses.store import NON_COMMERCIAL, user_path
-    from jldvideo.pipelines.fit import media_files
-    from jldvideo.pipelines.inputs import guard_over, weights_in
-
     checkpoint = Checkpoint(encoder, revision)
     family = checkpoint.model_type
     # "dinov2" always means the shipped lens.

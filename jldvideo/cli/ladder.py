@@ -11,6 +11,7 @@ import jldvideo
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import aligned, progress_bar, say, warn
 from jldvideo.guide import JLD_AT_VMAF
+lazy from jldvideo.reports.ladder import findings, saving_in_words, shots_in_words
 
 _limit = partial(Option, rich_help_panel="Limits on the rungs")
 
@@ -74,8 +75,6 @@ def ladder(
 
 
 def _commands(record: dict[str, Any]) -> str:
-    from jldvideo.reports.ladder import findings, shots_in_words
-
     lines = []
     for rung in record["rungs"]:
         lines.append("# {width}x{height}, {bitrate_kbps:.0f} kb/s, JLD {jld:.4f}".format(**rung))
@@ -84,8 +83,6 @@ def _commands(record: dict[str, Any]) -> str:
 
 
 def _describe(record: dict[str, Any], out: Path) -> str:
-    from jldvideo.reports.ladder import findings, saving_in_words
-
     rows = [["size", "fps", "kb/s", "peak", "JLD", "VMAF" if record["vmaf_every"] == 1 else "VMAF (sampled)", "file"]]
     for rung in reversed(record["rungs"]):
         vmaf = "-" if rung["vmaf"] is None else f"{rung['vmaf']:.1f}"

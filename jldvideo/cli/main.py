@@ -1,4 +1,4 @@
-"""The entry point. Commands import their heavy parts when they run, so `--help` is instant."""
+"""The entry point. Commands import their heavy parts lazily, so `--help` is instant."""
 
 import gc
 import io
@@ -11,7 +11,6 @@ from typing import Annotated
 
 import typer
 
-from jldvideo import __version__
 from jldvideo.cli.catalog import catalog
 from jldvideo.cli.evaluate import evaluate
 from jldvideo.cli.fit import fit
@@ -21,6 +20,7 @@ from jldvideo.cli.search import search
 from jldvideo.cli.terminal import say, warn
 from jldvideo.errors import JldError, MachineError
 from jldvideo.urls import redacted
+from jldvideo.version import __version__
 
 app = typer.Typer(
     no_args_is_help=True,

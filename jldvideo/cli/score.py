@@ -9,6 +9,11 @@ from jldvideo.cli import flags
 from jldvideo.cli.terminal import progress_bar, say, warn
 from jldvideo.errors import JldError
 from jldvideo.options import Options
+lazy from jldvideo.cli.verdicts import as_json_line, describe, side_by_side
+lazy from jldvideo.pipelines.encodes import labelled
+lazy from jldvideo.pipelines.gates import Gates
+lazy from jldvideo.pipelines.outputs import Outputs, Review
+lazy from jldvideo.pipelines.score import score_each
 
 
 def score(
@@ -81,12 +86,6 @@ def score(
     Audit a package:
       jldvideo score master.mov stream.m3u8 --fail-worst 0.2 --fail-banding 5
     """
-    from jldvideo.cli.verdicts import as_json_line, describe, side_by_side
-    from jldvideo.pipelines.encodes import labelled
-    from jldvideo.pipelines.gates import Gates
-    from jldvideo.pipelines.outputs import Outputs, Review
-    from jldvideo.pipelines.score import score_each
-
     options = Options.of(
         lens=lens, weights=weights, variant=variant, exact=exact, skim=skim, paper_protocol=paper_protocol,
         tolerance=flags.share(tolerance), seed=seed, display=display, device=device, precision=precision,

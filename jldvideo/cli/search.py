@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 import jldvideo
 from jldvideo.cli import flags
 from jldvideo.cli.terminal import progress_bar, say, warn
+lazy from jldvideo.reports.ladder import shots_in_words
 
 
 def search(
@@ -47,7 +48,6 @@ def search(
 
     Example: jldvideo search source.mp4 --target 0.05 --out encode.mp4
     """
-    from jldvideo.reports.ladder import shots_in_words
 
     def show(trial: dict[str, Any]) -> None:
         line = f"{trial['type']:<8} CRF {trial['crf']:<3} {metric.upper()} {trial['value']:.4g}"

@@ -4,6 +4,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 from jldvideo.progress import OnProgress, Progress, ignore
 
 
@@ -25,7 +28,7 @@ def warn(text: str) -> None:
 
 def aligned(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
 
 
 @contextmanager
@@ -34,9 +37,6 @@ def progress_bar() -> Iterator[OnProgress]:
     if not sys.stderr.isatty():
         yield ignore
         return
-    from rich import progress
-    from rich.console import Console
-
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

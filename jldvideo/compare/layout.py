@@ -147,7 +147,9 @@ class Layout:
         """Matrices down and across, for luma and for chroma thumbnails."""
         counts = temporal.flicker_cells(self.bars.picture[2:])
         edges = [self._on_display(np.linspace(0, 1, counts[axis] + 1), axis, self.bars.picture) for axis in (0, 1)]
-        return [list(map(prescreen.coverage, edges, self._cell_count(cell))) for cell in (CELL, CHROMA_CELL)]
+        return [
+            list(map(prescreen.coverage, edges, self._cell_count(cell), strict=True)) for cell in (CELL, CHROMA_CELL)
+        ]
 
     def cell_errors(self, pair: Pair) -> np.ndarray:
         """The mean errors of large cells in the reference's Y, Cb and Cr, in 8-bit code values."""

@@ -5,7 +5,6 @@ from typing import Any
 import av
 import numpy as np
 
-from jldvideo import __version__
 from jldvideo.compare.comparison import Comparison
 from jldvideo.compare.layout import Layout
 from jldvideo.compare.libvmaf.vmaf import PAIRS, PSNR
@@ -17,6 +16,7 @@ from jldvideo.results import Moment, Parts, Result, Timeline, WorstSecond
 from jldvideo.sampling.estimate import Estimate
 from jldvideo.sampling.seconds import exact_worst_second
 from jldvideo.sampling.tally import Tally
+from jldvideo.version import __version__
 
 _MOMENTS, _APART_S = 5, 0.5
 _NO_GRAIN = "Film grain synthesis was switched off in the decoder."

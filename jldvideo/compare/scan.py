@@ -44,7 +44,7 @@ def scan(
     def alone(number: int) -> Iterator[None]:
         try:
             yield
-        except (SetupError, MachineError):
+        except SetupError, MachineError:
             raise
         except (JldError, NeedsWholePass) as error:
             outcomes[number] = error

@@ -214,7 +214,7 @@ class Session:
                 worst_second=worst or comparison.worst_second,
                 banding=bands.result() if bands else comparison.banding,
             )
-        except (SetupError, MachineError):
+        except SetupError, MachineError:
             raise
         except (JldError, NeedsWholePass) as error:
             return error

@@ -69,7 +69,7 @@ class TileSampler:
 
     def score(self, sample: Sample, pixels: Pixels) -> None:
         tile, durations = pixels
-        if all(map(Cut.same_as, tile.reference, tile.distorted)):
+        if all(map(Cut.same_as, tile.reference, tile.distorted, strict=True)):
             sample.energy = sample.peak = 0.0
             return
         whole = tile.number is None

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+lazy import fsspec
+lazy from aiohttp import ClientError, ClientTimeout
+
 from jldvideo.errors import JldError
 from jldvideo.progress import OnProgress, Progress
 
 
 def download(url: str, target: Path, on_progress: OnProgress) -> None:
-    import fsspec
-    from aiohttp import ClientError, ClientTimeout
-
     web = fsspec.filesystem("http", client_kwargs={"trust_env": True, "timeout": ClientTimeout(sock_read=60)})
     partial = target.with_name(f"{target.name}.part")
     try:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+lazy from pyarrow import parquet
 
 from jldvideo.errors import JldError
 
@@ -125,8 +126,6 @@ def _json_rows(path: Path) -> _Rows:
 
 
 def _parquet_rows(path: Path) -> _Rows:
-    from pyarrow import parquet
-
     with parquet.ParquetFile(path) as file:
         yield 0, file.schema_arrow.names
         batches = ([column.to_pylist() for column in batch.columns] for batch in file.iter_batches())

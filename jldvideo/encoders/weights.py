@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
+lazy from huggingface_hub import errors, hf_hub_download
+lazy from huggingface_hub.constants import HF_HUB_CACHE
 
 from jldvideo.errors import SetupError
 
@@ -80,14 +82,10 @@ def _unwrapped(key: str) -> str:
 
 
 def _download(repository: str, file: str, revision: str | None) -> Path:
-    from huggingface_hub.constants import HF_HUB_CACHE
-
     # The hub client takes a fifth of a second and 25 MB to import, only to find what is in its cache.
     cached = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", revision or "main", file)
     if cached.is_file():
         return cached
-    from huggingface_hub import errors, hf_hub_download
-
     try:
         return Path(hf_hub_download(repository, file, revision=revision))
     except Exception as error:  # The hub client raises its own errors and its HTTP library's.

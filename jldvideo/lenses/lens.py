@@ -72,7 +72,7 @@ class Lens:
             scratch.write_bytes(save(tensors, metadata))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Lens":
+    def load(cls, path: str | os.PathLike[str]) -> Lens:
         try:
             if Path(path).stat().st_size > MAX_FILE_BYTES:
                 raise ValueError("it is larger than the limit of 256 MiB")

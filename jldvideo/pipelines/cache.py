@@ -55,7 +55,7 @@ class ScoreCache:
         if wanted := [name for name, record in found.items() if record is None]:
             try:
                 found |= zip(wanted, score(wanted), strict=True)
-            except (SetupError, MachineError):
+            except SetupError, MachineError:
                 raise
             except JldError as error:
                 found |= dict.fromkeys(wanted, error)

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from jldvideo import __version__
 from jldvideo.backends.with_torch import TorchBackend, choose_device
 from jldvideo.datasets.folders import PICTURES, VIDEOS, walk
 from jldvideo.encoders.network import network_for
@@ -27,6 +26,7 @@ from jldvideo.media.read.open import open_source
 from jldvideo.pipelines.inputs import Names, listed
 from jldvideo.progress import OnProgress, Progress, ignore
 from jldvideo.store import key_of
+from jldvideo.version import __version__
 
 _TOKENS_AT_ONCE = 1100
 _BASES = ("lens", "pca", "random")

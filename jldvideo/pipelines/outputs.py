@@ -31,6 +31,8 @@ from jldvideo.reports.moments import Exhibit, Spot, banding_spot, disagreements,
 from jldvideo.reports.wording import title_savings
 from jldvideo.results import Result
 from jldvideo.urls import is_url, redacted
+lazy from jldvideo.reports import ci
+lazy from jldvideo.reports.score import Reported, score_page
 
 PathLike = str | os.PathLike[str]
 SUFFIXES = {
@@ -157,8 +159,6 @@ class Outputs:
             raise OutputError("\n".join(map(str, self._errors)), list(results.values()))
 
     def write_for_ci(self, verdicts: Verdicts) -> None:
-        from jldvideo.reports import ci
-
         review = self._review
         if review.junit:
             with self._apart():
@@ -169,8 +169,6 @@ class Outputs:
                 write_text(review.summary, ci.markdown(verdicts.rows, review.gates.given, savings))
 
     def _page(self, results: dict[int, Result], verdicts: Verdicts) -> str:
-        from jldvideo.reports.score import Reported, score_page
-
         reported = {number: Reported(result, verdicts.rows[number], []) for number, result in results.items()}
         room = _EXHIBIT_BYTES
         for _, number, shown in sorted(self._exhibits, key=lambda entry: not entry[0]):

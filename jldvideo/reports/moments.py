@@ -26,7 +26,7 @@ class Spot:
     banding: bool = False
 
     @classmethod
-    def at(cls, timeline: Timeline, position: int, title: str, box: Box | None = None, banding: bool = False) -> "Spot":
+    def at(cls, timeline: Timeline, position: int, title: str, box: Box | None = None, banding: bool = False) -> Spot:
         position = min(position, len(timeline.times_s) - 1)
         times_s = float(timeline.times_s[position]), float(timeline.distorted_times_s[position])
         return cls(title, int(timeline.reference_frames[position]), *times_s, box, banding)
@@ -72,14 +72,14 @@ class Exhibit:
         return len(self.reference) + len(self.distorted) + len(self.whole)
 
     @classmethod
-    def of(cls, spot: Spot, pictures: tuple[np.ndarray, np.ndarray], heat: np.ndarray, hottest: float) -> "Exhibit":
+    def of(cls, spot: Spot, pictures: tuple[np.ndarray, np.ndarray], heat: np.ndarray, hottest: float) -> Exhibit:
         part, outline = _part(heat, spot.box)
         reference, distorted = (_url(picture[part], "png") for picture in pictures)
         whole = _url(overlay(pictures[1], heat, hottest), "jpeg", 768)
         return cls(spot.title, spot.frame, spot.time_s, reference, distorted, whole, outline)
 
     @classmethod
-    def of_bands(cls, spot: Spot, lumas: tuple[np.ndarray, np.ndarray], picture: np.ndarray) -> "Exhibit":
+    def of_bands(cls, spot: Spot, lumas: tuple[np.ndarray, np.ndarray], picture: np.ndarray) -> Exhibit:
         """`lumas` run from 0 to 255, with their fractions. Both are stretched alike, around the levels in the box."""
         part, outline = _part(lumas[1], spot.box)
         left, top, width, height = spot.box or (0, 0, *picture.shape[1::-1])

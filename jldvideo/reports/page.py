@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from jldvideo import __version__
 from jldvideo.reports.wording import clock
+from jldvideo.version import __version__
 
 Figure = dict[str, Any]
 PALETTE = ("#2563eb", "#ea580c", "#059669", "#9333ea", "#dc2626", "#0891b2", "#a16207", "#64748b")

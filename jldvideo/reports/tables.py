@@ -7,6 +7,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+lazy import pandas as pd
+lazy import pyarrow
+lazy from pyarrow import parquet
+
 from jldvideo.analysis.rows import Row
 from jldvideo.files import replacing
 from jldvideo.reports.wording import clock
@@ -77,8 +81,6 @@ def _inert(value: Any) -> str:
 
 
 def write_csv(path: Path, columns: Columns) -> None:
-    import pandas as pd
-
     with replacing(path) as scratch:
         cells = pd.DataFrame(
             {_inert(name): list(map(_inert, values)) for name, values in columns.items()}, dtype=object
@@ -87,13 +89,10 @@ def write_csv(path: Path, columns: Columns) -> None:
 
 
 def write_parquet(path: Path, columns: Columns) -> None:
-    import pyarrow
-    from pyarrow import parquet
-
     def column(name: str, values: list[Any]) -> Any:
         try:
             return pyarrow.array(values, TYPES.get(name))
-        except (pyarrow.ArrowException, OverflowError, UnicodeError):  # Mixed types, or a file's name in Latin-1.
+        except pyarrow.ArrowException, OverflowError, UnicodeError:  # Mixed types, or a file's name in Latin-1.
             texts = [None if value is None else _text(value).encode(errors="replace") for value in values]
             return pyarrow.array(texts, "string")
 

@@ -9,7 +9,7 @@ import math
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from jldvideo.sampling.plan import Plan
 from jldvideo.sampling.prescreen import GUESSES, importance
 from jldvideo.sampling.tally import Sample, Tally
 
-Pixels = TypeVar("Pixels")
 SUSPECT_WINDOWS = 32  # One suspect at most from each run of this many windows.
 _TILES_PER_REVIEW = 24
 
@@ -43,7 +42,7 @@ class Offer(NamedTuple):
     entry: Callable[[int], tuple[Sample, Any]]  # A tile's sample and pixels: the same, whoever asks.
 
 
-class Chooser(Generic[Pixels]):
+class Chooser[Pixels]:
     """Takes the windows of one pass in turn, on one thread."""
 
     def __init__(self, plan: Plan, judge: Judge, windows: int | None, room: int) -> None:

@@ -43,11 +43,11 @@ class Tally:
     masking: np.ndarray
     temporal: np.ndarray  # (windows, 2): the squares of lost motion and of flicker.
 
-    def above(self, priority: float) -> "Tally":
+    def above(self, priority: float) -> Tally:
         """With only the tiles of a higher priority in its sample."""
         return replace(self, floors=np.maximum(self.floors, priority))
 
-    def until(self, frame: int) -> "Tally":
+    def until(self, frame: int) -> Tally:
         """Without the windows that start at this frame of the encode or later."""
         firsts = np.cumsum(self.pair_counts) - self.pair_counts
         rows = int(np.searchsorted(self.pairs[firsts, 1], frame))
@@ -56,7 +56,7 @@ class Tally:
         return Tally([sample for sample in self.samples if sample.row < rows], pairs, **kept)
 
     @classmethod
-    def joined(cls, parts: "Sequence[Tally]") -> "Tally":
+    def joined(cls, parts: Sequence[Tally]) -> Tally:
         """Of the parts of one title."""
         firsts = np.cumsum([0, *(len(part.durations) for part in parts)]).tolist()
         samples = [replace(s, row=s.row + at) for part, at in zip(parts, firsts, strict=False) for s in part.samples]

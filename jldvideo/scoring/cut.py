@@ -46,10 +46,10 @@ class Cut:
         shapes = ((taps.weights.shape, taps.length) for pair in self.taps for taps in pair)
         return (self.color, *(plane.shape for plane in self.planes), *shapes)
 
-    def same_as(self, other: "Cut") -> bool:
+    def same_as(self, other: Cut) -> bool:
         """Whether it renders to the very same pixels. Taps are cached, so equal ones are one object."""
         alike = self.taps is other.taps and (self.color, self.tint) == (other.color, other.tint)
-        return alike and all(map(np.array_equal, self.planes, other.planes))
+        return alike and all(map(np.array_equal, self.planes, other.planes, strict=True))
 
 
 def cut(picture: Picture, region: Region, *, copy: bool, tint: tuple[float, ...] = NO_TINT) -> Cut:

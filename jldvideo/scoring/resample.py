@@ -27,7 +27,7 @@ class Taps(NamedTuple):
     length: int
 
     @classmethod
-    def of(cls, indices: np.ndarray, weights: np.ndarray, reach: int, inputs: int) -> "Taps":
+    def of(cls, indices: np.ndarray, weights: np.ndarray, reach: int, inputs: int) -> Taps:
         """From each output's own inputs and weights. A band's inputs lie within `reach`."""
         length, reach = len(indices), min(reach, inputs)
         outputs = np.arange(length + -length % _BAND).clip(max=length - 1).reshape(-1, _BAND)

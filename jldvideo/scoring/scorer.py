@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,8 @@ from jldvideo.scoring.distance import Distance
 from jldvideo.scoring.gain import gain_of
 from jldvideo.scoring.grid import Level
 from jldvideo.scoring.render import Loaded, load, rendered
-
-if TYPE_CHECKING:
-    from jldvideo.backends.fusing import Fuser
+lazy from jldvideo.backends.fusing import Fuser
+lazy from jldvideo.backends.with_torch import TorchBackend, choose_device, choose_precision
 
 Cuts = Sequence[Sequence[Cut]]  # For the reference and each encode, a cut of each frame.
 
@@ -96,8 +95,6 @@ def choose_backend(variant: Variant, device: str, precision: str, every_tile: bo
     small = variant.tile_patches is not None and variant.input_frames == 1
     if small and not every_tile and device in ("auto", "cpu") and precision != "bfloat16":
         return NumpyBackend()
-    from jldvideo.backends.with_torch import TorchBackend, choose_device, choose_precision
-
     target = choose_device(device)
     backend = TorchBackend(target, choose_precision(precision, target))
     return NumpyBackend() if small and (backend.device, backend.precision) == ("cpu", "float32") else backend
@@ -110,7 +107,5 @@ def shared_scorer(
     """A process loads the model once, however many pairs it scores."""
     scorer = Scorer(choose_backend(variant, device, precision, every_tile), lens, variant, weights)
     if every_tile and scorer.backend.device == "cuda":
-        from jldvideo.backends.fusing import Fuser
-
         scorer.fuser = Fuser()
     return scorer

@@ -44,7 +44,9 @@ def equal_frames(comparison):
     assert not comparison.match.distorted.chroma_shift
     for number in comparison.pairing.matched:
         original, copy = originals[comparison.pairing.reference_of[number]], copies[number]
-        assert original.color == copy.color and all(map(np.array_equal, original.planes, copy.planes)), number
+        assert original.color == copy.color and all(map(np.array_equal, original.planes, copy.planes, strict=True)), (
+            number
+        )
     return len(comparison.pairing.matched)
 
 

@@ -129,7 +129,7 @@ class Locator:
             match = relate(*sides, Matching())
             tracks = self._reference_track(match.reference, match.size), self._track(match.distorted, match.size)
             pairing = check_pairing(match, Paired(*tracks, met=np.zeros(0)), Matching(overlap=True))[0]
-        except (Damaged, MachineError):
+        except Damaged, MachineError:
             raise
         except JldError:
             return None

@@ -26,12 +26,12 @@ class TimeMap:
     play: float = 0  # How far from its place a frame may lie without that being a slip.
 
     @classmethod
-    def by_order(cls, reference: Track, distorted: Track) -> "TimeMap":
+    def by_order(cls, reference: Track, distorted: Track) -> TimeMap:
         second = np.clip(1 / reference.usual_s, 5, 250)
         return cls(np.arange(len(reference)), np.arange(len(distorted)), 1, 1, len(reference), 1, second)
 
     @classmethod
-    def by_time(cls, reference: Track, distorted: Track, reference_s: float | None = None) -> "TimeMap":
+    def by_time(cls, reference: Track, distorted: Track, reference_s: float | None = None) -> TimeMap:
         """`reference_s` is the length in its header, which alone says how long a variable rate's last frame shows."""
         times, interval = reference.times, reference.usual_s
         end = max(times[-1] + interval, 0 if reference.steady else reference_s or 0)

@@ -34,7 +34,7 @@ class Color:
     transfer: str | None = None
     gamut: str | None = None
 
-    def over(self, fallback: "Color") -> "Color":
+    def over(self, fallback: Color) -> Color:
         return replace(
             self,
             matrix=self.matrix or fallback.matrix,

@@ -34,7 +34,7 @@ def drain(sink: FilterContext) -> Iterator[av.VideoFrame]:
     while True:
         try:
             frame = sink.pull()
-        except (av.BlockingIOError, av.EOFError):
+        except av.BlockingIOError, av.EOFError:
             return
         assert isinstance(frame, av.VideoFrame)
         yield frame

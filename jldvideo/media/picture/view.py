@@ -40,7 +40,7 @@ class View:
     pulldown: str | None = None  # The field order, tff or bff, of a 3:2 pulldown that is undone.
 
     @classmethod
-    def of(cls, source: Source) -> "View":
+    def of(cls, source: Source) -> View:
         """The source by its own tags alone."""
         info = source.info
         return cls(source, info.color.over(customary(info.color, source.first_frame.width, source.first_frame.height)))

@@ -167,7 +167,7 @@ class FileSource:
                     on_packet(packet.size)
                 yield from self._decoded(packet)
 
-    def _decoded(self, packet: "av.Packet[av.VideoStream]") -> list[av.VideoFrame]:
+    def _decoded(self, packet: av.Packet[av.VideoStream]) -> list[av.VideoFrame]:
         try:
             return packet.decode()
         except av.error.MemoryError as error:

@@ -13,6 +13,8 @@ from typing import Any
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
+lazy import m3u8
+
 from jldvideo.errors import JldError
 from jldvideo.media.read.remote import Remote
 from jldvideo.urls import is_url, split_fragment
@@ -141,8 +143,6 @@ def fitting(pieces: list[str], names: Iterable[str]) -> list[str]:
 
 
 def parse_hls(path: Path | Remote, data: bytes) -> dict[str, Any]:
-    import m3u8
-
     def names_no_file(line: str, *_: Any) -> bool:
         """Such tags are passed over, since players forgive values in them that the parser does not."""
         return not (line.startswith(("#EXTINF", "#EXT-X-STREAM-INF", "#EXT-X-BYTERANGE")) or "URI=" in line)

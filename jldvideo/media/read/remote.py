@@ -4,13 +4,15 @@ import io
 import time
 from collections.abc import Callable
 from functools import cached_property
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 from urllib.parse import unquote
+
+lazy from fsspec.core import url_to_fs
+lazy from fsspec.spec import AbstractBufferedFile
 
 from jldvideo.errors import JldError
 from jldvideo.urls import beside, is_web, redacted, scrubbed, split_user
 
-Value = TypeVar("Value")
 BLOCK_BYTES = 8 * 2**20
 AT_ONCE = 16  # Requests, where many small ones are needed.
 _VERSION_KEYS = ("ETag", "etag", "md5Hash", "Content-MD5", "Last-Modified", "LastModified", "mtime", "updated")
@@ -27,8 +29,6 @@ class Remote:
 
     def __init__(self, url: str) -> None:
         """Makes no request."""
-        from fsspec.core import url_to_fs
-
         self.name, self._url = redacted(url), url
         plain, user, password = split_user(url)
         # fsspec takes the user from the URL for web and SSH servers, but not for S3.
@@ -54,7 +54,7 @@ class Remote:
     def version(self) -> list[str]:
         return [str(self._info[key]) for key in _VERSION_KEYS if key in self._info]
 
-    def beside(self, address: str) -> "Remote":
+    def beside(self, address: str) -> Remote:
         """What an address in this playlist names. Credentials go with it, so it must not lead elsewhere."""
         if url := beside(self._url, address if is_web(self._url) else unquote(address.partition("?")[0])):
             return Remote(url)
@@ -68,8 +68,6 @@ class Remote:
         return [name.removeprefix(self._path.rstrip("/")).lstrip("/") for name in names]
 
     def open(self, block_bytes: int = BLOCK_BYTES) -> IO[bytes]:
-        from fsspec.spec import AbstractBufferedFile
-
         class Blocks(AbstractBufferedFile):
             def _fetch_range(_, start: int, end: int) -> bytes:
                 return self.read(start, end - start)
@@ -94,7 +92,7 @@ class Remote:
     def _whole(self) -> bytes:
         return self.read(0, self.size)
 
-    def _request(self, attempt: Callable[[], Value]) -> Value:
+    def _request[Value](self, attempt: Callable[[], Value]) -> Value:
         pauses_s = iter(_PAUSES_S)
         while True:
             try:

@@ -96,7 +96,7 @@ def _transcode(
         try:
             while isinstance(ready := graph.pull(), av.AudioFrame):
                 output.mux(encoded.encode(ready))
-        except (av.BlockingIOError, av.EOFError):
+        except av.BlockingIOError, av.EOFError:
             continue
     output.mux(encoded.encode(None))
 

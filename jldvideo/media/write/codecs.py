@@ -78,7 +78,7 @@ class Encoding:
     extra: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def parse(cls, name: str, preset: str | None, extra: CodecOptions) -> "Encoding":
+    def parse(cls, name: str, preset: str | None, extra: CodecOptions) -> Encoding:
         name = _ALIASES.get(name.lower(), name.lower())
         if name not in CODECS:
             raise JldError(f"codec {name!r} is not one of {', '.join(CODECS)}")

@@ -33,7 +33,7 @@ class Command:
     words: tuple[str, ...]
 
     @classmethod
-    def parse(cls, template: str | list[str]) -> "Command":
+    def parse(cls, template: str | list[str]) -> Command:
         try:
             # A shell joins continued lines, and shlex does not.
             words = shlex.split(re.sub(r"(\\\\)|\\\r?\n", r"\1", template)) if isinstance(template, str) else template

@@ -27,7 +27,7 @@ class Index:
     stated_rate: float
 
     @classmethod
-    def of(cls, encode: FileSource) -> "Index":
+    def of(cls, encode: FileSource) -> Index:
         rows = array("d")
         with encode.location.open() as container:
             for packet in container.demux(container.streams[encode.info.stream]):

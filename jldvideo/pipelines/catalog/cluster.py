@@ -9,10 +9,12 @@ from typing import Any
 
 import dask
 from distributed import Client, Nanny, Scheduler, SpecCluster
+lazy import torch
 
 from jldvideo.cores import cores
 from jldvideo.errors import JldError
 from jldvideo.urls import redacted
+lazy from jldvideo.backends.with_torch import choose_device
 
 # A scheduler runs whatever it is sent, so nothing of ours listens beyond this machine.
 _LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -32,10 +34,6 @@ def visible_gpus(device: str) -> list[str]:
     """As CUDA_VISIBLE_DEVICES names them."""
     if device == "cpu":
         return []
-    import torch
-
-    from jldvideo.backends.with_torch import choose_device
-
     chosen, count = choose_device(device), torch.cuda.device_count()
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     names = [name.strip() for name in listed.split(",")[:count]] if listed else list(map(str, range(count)))

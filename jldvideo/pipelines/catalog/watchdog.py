@@ -4,18 +4,15 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from jldvideo.progress import OnProgress, Progress
-
-Value = TypeVar("Value")
 
 
 class Stalled(Exception):
     pass
 
 
-def watched(function: Callable[[OnProgress], Value], stall_s: float) -> Value:
+def watched[Value](function: Callable[[OnProgress], Value], stall_s: float) -> Value:
     """A stuck thread cannot be killed; it ends if it ever wakes."""
     outcome: queue.Queue[tuple[Value] | Exception] = queue.Queue()
     deadline = time.monotonic() + stall_s

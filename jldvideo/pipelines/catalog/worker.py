@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
 
+lazy from distributed import get_worker
+
 from jldvideo.compare.session import Session
 from jldvideo.cores import cores
 from jldvideo.errors import JldError, MachineError, SetupError
@@ -35,8 +37,6 @@ from jldvideo.urls import is_url, redacted, scrubbed
 
 
 def perform(task: Task, shared: Shared) -> list[Outcome]:
-    from distributed import get_worker
-
     options = shared.options
     threads = options.model.threads or max(cores() // shared.slots.get(get_worker().ip, 1), 1)
     shared = replace(shared, options=options.but(threads=threads, ref_as=task.title.ref_as, dist_as=task.title.dist_as))

@@ -6,13 +6,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from jldvideo import __version__
 from jldvideo.analysis.curves import hull
 from jldvideo.files import write_text
 from jldvideo.media.write.package.rules import Check
 from jldvideo.pipelines.ladder.choice.rungs import Limits, check_rungs, missed
 from jldvideo.pipelines.ladder.choice.settle import Choice
 from jldvideo.reports.ladder import ladder_page
+from jldvideo.version import __version__
 
 SCHEMA = 1
 REPORTS = ("ladder.json", "report.html")

@@ -63,7 +63,7 @@ class Title:
     seed: int
 
     @classmethod
-    def open(cls, name: str, method: Method, options: Options) -> "Title":
+    def open(cls, name: str, method: Method, options: Options) -> Title:
         command = None if method.command is None else Command.parse(method.command)
         source = open_file(name, options)
         codec = method.codec or ("x264" if progressive(source).color.transfer == "sdr" else "x265")
@@ -73,7 +73,7 @@ class Title:
         )
         return cls(source, encoding, command, timing, method.per_shot, options.sampling.seed)
 
-    def cut_at(self, times_s: list[float]) -> "Title":
+    def cut_at(self, times_s: list[float]) -> Title:
         return replace(self, timing=replace(self.timing, cuts=tuple(map(self.timing.position, times_s))))
 
     @property

@@ -62,7 +62,7 @@ class Trial:
     cells: list[list[float]] = field(default_factory=list)  # The bits, seconds and distortions of `Timing.cells`.
 
     @classmethod
-    def of(cls, result: Result | JldError, metric: Metric) -> "Trial":
+    def of(cls, result: Result | JldError, metric: Metric) -> Trial:
         if isinstance(result, JldError):
             raise result
         if not (kbps := result.bitrate_kbps):
@@ -83,7 +83,7 @@ class Trial:
             warnings,
         )
 
-    def with_index(self, index: Index, segment_s: float) -> "Trial":
+    def with_index(self, index: Index, segment_s: float) -> Trial:
         return replace(self, frame_rate=round(index.rate, 3), peak_kbps=round(index.peak_kbps(segment_s), 2))
 
     def point(self, metric: Metric) -> Point:

@@ -35,7 +35,7 @@ class Run(NamedTuple):
 
 class _Path(NamedTuple):
     last: Run
-    before: "_Path | None"
+    before: _Path | None
 
 
 class _Votes(NamedTuple):

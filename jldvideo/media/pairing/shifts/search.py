@@ -1,16 +1,13 @@
 """Looking frames of the encode up anywhere in the reference, which finds the far side of a gap of any length."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from jldvideo.media.pairing.fit import DOUBT, NOISE, chunks
 from jldvideo.media.pairing.timemap import TimeMap
 from jldvideo.media.pairing.track import Track
-
-if TYPE_CHECKING:
-    from scipy.spatial import KDTree
 
 _SKETCH, _KEY = 48, 12  # Dimensions: for comparing frames, and of those, for the tree.
 _PROBE_EVERY = 8
@@ -47,9 +44,7 @@ class Search:
         return np.hstack([sketches[frames, :_KEY] / 4, (sketches[later] - sketches[frames])[:, -_KEY:]])
 
     @cached_property
-    def _tree(self) -> tuple["KDTree", np.ndarray]:
-        from scipy.spatial import KDTree
-
+    def _tree(self) -> tuple[KDTree, np.ndarray]:
         times = self._map.reference
         keys = self._keys(self._index.sketches[0], times, np.arange(len(times)))
         # The frames of a still picture would crowd out every other hit.

@@ -19,7 +19,7 @@ class Run:
     seconds: np.ndarray
 
     @classmethod
-    def of(cls, segments: Iterable[Segment]) -> "Run":
+    def of(cls, segments: Iterable[Segment]) -> Run:
         sizes = np.array([(0.0, 0.0), *((s.size / 125, s.seconds) for s in segments if s.seconds is not None)])
         if not (np.isfinite(sizes).all() and sizes.min() >= 0 and _SLACK_S < sizes[:, 1].sum() < 1e9):
             raise ValueError("the durations of its segments are not stated")

@@ -44,7 +44,7 @@ class Playlist:
     data: bytes
 
     @classmethod
-    def at(cls, file: Path | Remote) -> "Playlist":
+    def at(cls, file: Path | Remote) -> Playlist:
         return cls(file, *playlist_at(file))
 
     def __str__(self) -> str:

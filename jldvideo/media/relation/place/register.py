@@ -54,7 +54,7 @@ class Lumas:
     values: np.ndarray  # (frames, rows, columns)
 
     @classmethod
-    def of(cls, pictures: Sequence[Picture], size: tuple[int, int]) -> "Lumas":
+    def of(cls, pictures: Sequence[Picture], size: tuple[int, int]) -> Lumas:
         shrink = Shrinker(size)
         return cls(np.stack([shrink.luma(picture) for picture in pictures]))
 
@@ -73,7 +73,7 @@ class Lumas:
         return np.array(spans, float)
 
     def sample(self, area: Area, grid: Iterable[int]) -> np.ndarray:
-        down, across = map(_kernel, area, grid, self.values.shape[1:])
+        down, across = map(_kernel, area, grid, self.values.shape[1:], strict=True)
         return down @ self.values @ across.T
 
     def lines(self, axis: int, area: Area, cells: int = 32) -> np.ndarray:

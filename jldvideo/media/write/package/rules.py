@@ -28,7 +28,7 @@ class Check:
     detail: str | None
 
     @classmethod
-    def of(cls, rule: str, apple: str | None, faults: Iterable[str]) -> "Check":
+    def of(cls, rule: str, apple: str | None, faults: Iterable[str]) -> Check:
         detail = "; ".join(dict.fromkeys(faults))
         return cls(rule, apple, not detail, detail or None)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 import numpy as np
+lazy from scipy.ndimage import median_filter
 
 from jldvideo.media.pairing.track import FLAT
 from jldvideo.media.picture.thumbnail import Thumbnailer
@@ -23,8 +24,6 @@ _OTHER_TONES = 0.45  # The share of a picture whose brightness must change bin.
 
 def find_cuts(view: View, on_frame: Callable[[int], None]) -> list[float]:
     """The times of hard cuts, of the ends of fades, and of the middles of dissolves. A flash is none of them."""
-    from scipy.ndimage import median_filter
-
     flash, blend = (min(max(round(span_s * view.rate), 2), 120) for span_s in (_FLASH_S, _BLEND_S))
     times_s, contrast, retoned, *changes = _differences(view, flash, blend, on_frame).T
     steps = np.diff(times_s, prepend=-1 / view.rate)
