@@ -56,7 +56,8 @@ class ViT:
     def positions(self, table: np.ndarray, grid: Grid) -> np.ndarray:
         # Antialiased, as in the JLD paper; transformers resizes without, which moves `raw` by 0.4%.
         down, across = (_resizing(table.shape[1], length) for length in grid[1:])
-        return (across @ np.tensordot(down, table[0], 1)).reshape(-1, table.shape[-1])
+        rows: np.ndarray = np.tensordot(down, table[0], 1)
+        return (across @ rows).reshape(-1, table.shape[-1])
 
     def head(self) -> Head:
         return Head(affine(self.checkpoint, "layernorm"))

@@ -41,7 +41,8 @@ def risk(luma: np.ndarray, color: Color) -> np.ndarray:
     rows, below = luma[:-1:skip, : width + 1], luma[1::skip, :width]
     if color.depth > 10:
         rows, below = rows >> color.depth - 10, below >> color.depth - 10
-    same = np.ascontiguousarray((rows[:, :-1] == rows[:, 1:]) & (rows[:, :-1] == below))
+    here, beside = rows[:, :-1], rows[:, 1:]
+    same = np.ascontiguousarray((here == beside) & (here == below))
     flat = np.bitwise_count(same.view(np.uint64)) >= 6
     steps = np.zeros((max(len(flat), 1), max(flat.shape[1], 1)), np.float32)
     if not flat.any():
@@ -49,12 +50,12 @@ def risk(luma: np.ndarray, color: Color) -> np.ndarray:
     values = rows[:, _RUN // 2 : width : _RUN].astype(np.int16) << max(10 - color.depth, 0)
     # CAMBI's model of a display: the brighter the place, the larger a step must be, in ten bits, to be seen.
     unseen = 0 if color.transfer == "pq" else np.maximum(values - 51, 0) // 127
-    least: np.ndarray = np.where(flat, unseen, 4)  # Unannotated, it keeps mypy in NumPy's overloads for good.
+    least: np.ndarray = np.where(flat, unseen, 4)
     for distance in (2, 6):
         for axis, reach in enumerate((distance, max(round(distance * skip / _RUN), 1))):
             value, low, count = (each.swapaxes(0, axis) for each in (values, least, steps))
             step = abs(value[reach:] - value[:-reach])
-            seen = (step <= 4) & (step > np.maximum(low[reach:], low[:-reach]))
+            seen = (step <= 4) & (step > low[reach:]) & (step > low[:-reach])
             count[reach:] += seen
             count[:-reach] += seen
     return steps * (_CAMBI_PER_STEP / 8)

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from jldvideo.media.pairing.fit import CHUNK, CLEARLY, DOUBT, MARGIN, UNRELATED, Fit, chunks, costs, fit_of
+from jldvideo.media.pairing.fit import CHUNK, CLEARLY, DOUBT, MARGIN, UNRELATED_COST, Fit, chunks, costs, fit_of
 from jldvideo.media.pairing.shifts.matching import EDGE_PRICE, SLIP_PRICE, Run, cheapest_path
 from jldvideo.media.pairing.shifts.proof import proven
 from jldvideo.media.pairing.shifts.search import Index
@@ -125,7 +125,8 @@ def _gap(
     first = int(np.flatnonzero(totals <= totals.min() + CLEARLY * bool(extra))[-1])
     last = int(ends[first])
     # An edit may put other pictures in place of what it takes out. A frozen picture is not one of those.
-    unlike = (np.minimum(found[:, :2], found[:, 2:]) > np.log(2 * UNRELATED)) & is_edit
+    nearer = found[:, :2].clip(max=found[:, 2:])
+    unlike = (nearer > UNRELATED_COST + CLEARLY) & is_edit
     early, late = unlike.T & [fit_of(reference, distorted, frames, side).foreign for side in shown.T]
     while first and early[first - 1]:
         first -= 1
@@ -161,8 +162,8 @@ def _settled(
     if time_map.play:
         first, last = time_map.within_play(frames, shifts)
     else:
-        first = np.maximum(np.append(0, shown[:-1] + 1), shown - MARGIN)
-        last = np.minimum(np.append(shown[1:], len(reference)) - 1, shown + MARGIN)
+        before, after = np.append(-1, shown[:-1]), np.append(shown[1:], len(reference))
+        first, last = np.maximum(before + 1, shown - MARGIN), np.minimum(after - 1, shown + MARGIN)
     first, last = np.minimum(first, shown), np.maximum(last, shown)
     best, gains = shown.copy(), np.zeros(len(frames))
     for at in chunks(np.flatnonzero(last > first)):
@@ -177,7 +178,8 @@ def _settled(
     loose = time_map.play and (not reference.steady or np.mean(gains > CLEARLY) > 0.1)
     moved = gains > (2 * DOUBT if loose else CLEARLY)
     ceiling = np.minimum.accumulate(np.where(moved, best, len(reference))[::-1])[::-1]
-    settled = np.maximum.accumulate(np.where(moved, best, np.minimum(shown, ceiling)))
+    settled = np.where(moved, best, shown.clip(max=ceiling))
+    settled = np.maximum.accumulate(settled)
     if not reference.steady and time_map.play:
         return settled
     # A conversion between steady rates shows each frame only so often. More than that is a freeze.
@@ -188,7 +190,8 @@ def _settled(
     frozen = (repeats >= showings) & (behind | (not time_map.play))
     if showings > 1:  # At a higher rate they make it show one once more and skip the next, which is lost motion.
         frozen &= np.bincount(settled)[settled] > showings + 1
-    return np.maximum.accumulate(np.where(frozen, np.maximum(shown, settled), settled))
+    settled = np.where(frozen, settled.clip(min=shown), settled)
+    return np.maximum.accumulate(settled)
 
 
 def _dropped(time_map: TimeMap, frames: np.ndarray, shown: np.ndarray, edits: list[int]) -> list[int]:

@@ -168,7 +168,9 @@ def _check_lengths(
 def _holes_s(reference: Track, times: np.ndarray, shown: np.ndarray, pairing: Pairing, covers_s: float) -> float:
     """Long gaps in the encode's timestamps while the reference moves on: lost picture, not a variable rate."""
     dropped, total_s = set(pairing.dropped), 0.0
-    gaps_s = times[shown[1:]] - times[np.minimum(shown[:-1] + 1, shown[1:])] - covers_s
+    before, after = shown[:-1], shown[1:]
+    due = np.minimum(before + 1, after)
+    gaps_s = times[after] - times[due] - covers_s
     for at in np.flatnonzero(gaps_s > _UNMATCHED_S):
         held, last = reference.signatures(np.array([shown[at], shown[at + 1] - 1]))
         if shown[at + 1] - 1 not in dropped and np.square(held - last).mean() > MOVING:

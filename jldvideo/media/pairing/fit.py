@@ -13,6 +13,7 @@ NOISE = 1e-6  # Signatures this close are equal.
 STIRRING = 1e-3
 MOVING = 0.01
 UNRELATED = 0.3
+UNRELATED_COST: float = np.log(UNRELATED)
 DOUBT = 0.1  # In cost: a smaller advantage is no evidence.
 CLEARLY = np.log(2)
 _BLOCK = 16
@@ -72,7 +73,7 @@ def _weigh(reference: Track, distorted: Track, frames: np.ndarray, shown: np.nda
     for block in chunks(np.arange(len(frames)), _BLOCK):
         motion = paired[block].var(0).mean()
         adrift = motion > STIRRING and (encoded[block] - paired[block]).var(0).mean() > motion
-        doubted[block] = adrift or gains[block].mean(0).max() > CLEARLY or own[block].mean() > np.log(UNRELATED)
+        doubted[block] = adrift or gains[block].mean(0).max() > CLEARLY or own[block].mean() > UNRELATED_COST
     strays = (gains.max(1) > 2 * CLEARLY) & (own > np.log(STIRRING / 10))
     return gains, doubted, strays, *_foreign(encoded, paired)
 
@@ -119,5 +120,6 @@ def costs(reference: Track, distorted: Track, frames: np.ndarray, candidates: np
         used = np.unique(inside)
         table = cost_table(distorted.signatures(frames[at]), reference.signatures(used))
         found = np.take_along_axis(table, np.searchsorted(used, inside), 1)
-        rows.append(np.where(inside == candidates[at], found, np.minimum(found, np.log(UNRELATED))))
+        real, capped = inside == candidates[at], found.clip(max=UNRELATED_COST)
+        rows.append(np.where(real, found, capped))
     return np.concatenate(rows)

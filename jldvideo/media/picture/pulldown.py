@@ -60,7 +60,9 @@ def _fields(frames: Iterable[Timed], order: str, field_s: float) -> Iterator[_Fi
 
 def _combing(top: np.ndarray, bottom: np.ndarray) -> float:
     """In a comb, each row lies on the same side of both its neighbours."""
-    return np.log(((top[:-1] - bottom[:-1]) * (top[1:] - bottom[:-1])).clip(min=0).mean() + NOISE)
+    above, below = top[:-1] - bottom[:-1], top[1:] - bottom[:-1]
+    comb = (above * below).clip(min=0).mean()
+    return np.log(comb + NOISE)
 
 
 def _excess(values: list[float], reach: int, doubt: float = 0) -> np.ndarray:

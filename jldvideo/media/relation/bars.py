@@ -71,7 +71,7 @@ class BarWatch:
     def add(self, reference: np.ndarray, distorted: np.ndarray) -> None:
         if not self._bars.certain:
             np.maximum(self._peak, reference, out=self._peak)
-            np.maximum(self._difference, np.abs(distorted - reference), out=self._difference)
+            np.maximum(self._difference, abs(distorted - reference), out=self._difference)
 
     def found(self) -> Bars:
         if self._bars.certain:
@@ -80,7 +80,8 @@ class BarWatch:
         if assumed[2:] != self._size:
             peak[_cells(assumed, 0)] = 1
         seen = _picture_in(peak, CELL)
-        picture = assumed if np.abs(np.subtract(seen, assumed)).max() <= 2 * _THINNEST else seen
+        gap = max(abs(one - other) for one, other in zip(seen, assumed, strict=True))
+        picture = assumed if gap <= 2 * _THINNEST else seen
         if seen[2:] == (peak.shape[1] * CELL, peak.shape[0] * CELL) and picture != assumed:
             picture = (0, 0, *self._size)
         difference[_cells(picture, _RINGING)] = 0

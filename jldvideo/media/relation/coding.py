@@ -145,7 +145,9 @@ class _Cells:
         for _ in range(3):  # A logo, or a patch of damage, loses its say.
             left = np.square(error - cast).sum(1, keepdims=True)
             weights = 1 / np.square(1 + left / (10 * np.median(left) + 1))
-            cast = terms @ np.linalg.solve((terms * weights).T @ terms + 1e-3 * np.eye(4), (terms * weights).T @ error)
+            weighted: np.ndarray = (terms * weights).T
+            normal: np.ndarray = weighted @ terms + 1e-3 * np.eye(4)
+            cast = terms @ np.linalg.solve(normal, weighted @ error)
         weights /= weights.sum()
         return weights, cast, (weights * np.square(error - cast)).sum(0)
 

@@ -62,7 +62,7 @@ def _field_order(changes: np.ndarray) -> tuple[str | None, str | None]:
     Returns the order if it is clear, and if it is likely.
     """
     # Lossy coding treats both fields of a frame alike, so a repeat shows best in their ratio.
-    ratios = np.log(changes[:, 0] / changes[:, 1])
+    ratios = np.log(np.divide(*changes.T))
     by_phase = np.array([ratios[phase::CYCLE].mean() for phase in range(CYCLE)])
     chance = np.median(np.abs(ratios - np.resize(by_phase, len(ratios)))) * 1.5 / np.sqrt(len(ratios) / CYCLE)
     top, middle, bottom = np.argsort(by_phase)[[0, CYCLE // 2, -1]]

@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jldvideo.media.pairing.fit import DOUBT, UNRELATED, chunks, cost_table, fit_of
+from jldvideo.media.pairing.fit import DOUBT, UNRELATED, UNRELATED_COST, chunks, cost_table, fit_of
 from jldvideo.media.pairing.shifts.search import Index, Search
 from jldvideo.media.pairing.timemap import TimeMap
 from jldvideo.media.pairing.track import Track
 
 SLIP_PRICE = 3.0
 EDGE_PRICE = 1.2  # For a start, or an end, that does not line up.
+_HIGHEST_COST: float = np.log(UNRELATED * 1.5)
 _STRONGEST_VOTE = 4.0
 _PLAY_VOTE = 0.5  # Against a shift at which a frame fits only within the map's play.
 _LEAST_IDLE_VOTE = 0.3  # Against passing over a frame.
@@ -95,15 +96,15 @@ def _votes(reference: Track, distorted: Track, time_map: TimeMap, frames: np.nda
         return cells[0][originals - origin] + cells[1]
 
     found = table.ravel()[cell(inside)]
-    found = np.where(inside == shown, found, np.minimum(found, np.log(UNRELATED)))
-    fair = np.minimum(table.min(1, keepdims=True), np.log(UNRELATED * 1.5)) + DOUBT
+    found = np.where(inside == shown, found, found.clip(max=UNRELATED_COST))
+    fair = np.minimum(table.min(1, keepdims=True), _HIGHEST_COST) + DOUBT
     against = (found - fair).clip(0, _STRONGEST_VOTE)
     if time_map.play:
         spans = np.stack([cell(first), cell(last) + 1], -1).ravel()
         best = np.minimum.reduceat(np.append(table, 0), spans)[::2].reshape(shown.shape)
         against = np.minimum(against, (best - fair).clip(min=0) + _PLAY_VOTE)
     # Passing over a frame is a little better than pairing it at random, and far better if it is nowhere to be found.
-    at_random = np.minimum(np.median(table, 1), np.log(UNRELATED * 1.5)) - fair[:, 0]
+    at_random = np.minimum(np.median(table, 1), _HIGHEST_COST) - fair[:, 0]
     return _Votes(frames, shifts, shown, against, (0.75 * at_random.clip(0, _STRONGEST_VOTE)).clip(_LEAST_IDLE_VOTE))
 
 

@@ -73,7 +73,8 @@ def _doubts(frames: list[np.ndarray], layout: av.VideoFormat) -> Iterator[str]:
 def _alternates(samples: np.ndarray) -> bool:
     if len(samples) < _SHORTEST**2:
         return False
-    one, two = (np.square(samples[step:] - samples[:-step]).mean() for step in (1, 2))
+    neighbours = ((samples[step:], samples[:-step]) for step in (1, 2))
+    one, two = (np.square(later - earlier).mean() for later, earlier in neighbours)
     return bool(one > 3 * two + 1)
 
 

@@ -74,7 +74,7 @@ def common_area(views: Views, witnesses: Sequence[Witness]) -> Finding:
             return Finding(whole, [note])
         place = WHOLE
     shown = without_bars(overlay, place, lengths[:, 0])
-    steps = np.array([_chroma_steps(view) for view in whole]).T
+    steps = list(zip(*map(_chroma_steps, whole), strict=True))
     down, across = (snapped(Axis(lengths[n], steps[n]), place[n], shown[n], slack[n]) for n in (0, 1))
     if min(np.diff(down).min(), np.diff(across).min()) < 8:
         return Finding(views, sure=False)
@@ -127,14 +127,15 @@ def _is_steadily_better(overlay: Overlay, place: Area) -> bool:
 
 def _is_displaced(overlay: Overlay, place: Area, slack: np.ndarray, lengths: np.ndarray) -> bool:
     """Whether the encode has the reference's whole frame, only moved in it, or stretched by a careless scaler."""
-    inward = (place - WHOLE) * [1, -1] * lengths[:, :1]
-    if (np.abs(inward.sum(1)) < np.maximum(2.5 * slack * lengths[:, 0], 0.5)).all():
+    inward: np.ndarray = (place - WHOLE) * [1, -1] * lengths[:, :1]
+    play: np.ndarray = (2.5 * slack * lengths[:, 0]).clip(min=0.5)
+    if (abs(inward.sum(1)) < play).all():
         return True
     scale = lengths[:, :1] / lengths[:, 1:]
     unscaled = np.allclose(np.diff(place) * scale, 1, atol=0.5 / lengths.max())
     if unscaled or inward.max() > 1.5 or (inward < -2 * scale).any():
         return False
-    for axis, end in np.argwhere(inward < -0.5):
+    for axis, end in np.argwhere(inward < -0.5).tolist():
         ref, dist = (each.lines(axis, WHOLE)[-end].mean() for each in (overlay.ref, overlay.dist))
         if abs(dist - ref) > 0.15 * ref:
             return False  # Padding has run into the outermost line.

@@ -81,10 +81,10 @@ def without_bars(overlay: Overlay, place: Area, lengths: np.ndarray) -> Area:
                     depths[side, end] = abs(edge - common[axis, end])
         depths *= depths * lengths[axis] >= _THINNEST
         for own, pair in zip((overlay.ref, overlay.dist), depths, strict=True):
-            in_place = np.abs(place[axis] - WHOLE[axis]).max() * lengths[axis] < 1
+            in_place = abs(place[axis] - WHOLE[axis]).max() * lengths[axis] < 1
             if in_place and pair.max() * lengths[axis] > _MOST_PADDING + 1:
                 # A matte is centred, though one of its bars may hide in a dark picture. A blanked part is damage.
-                flat = np.maximum(np.abs(own.lit[axis] - WHOLE[axis]), pair)
+                flat = abs(own.lit[axis] - WHOLE[axis]).clip(min=pair)
                 centred = (pair.max() - flat.min()) * lengths[axis] <= 4
                 pair = np.where(pair, pair, pair.max()) * centred
             shown[axis] = np.clip(shown[axis], common[axis, 0] + pair[0], common[axis, 1] - pair[1])
@@ -103,5 +103,6 @@ def _bar_depth(own: np.ndarray, other: np.ndarray) -> int:
     least = (2 if abs(level) < CODE else 6) * CODE
     covers = ref[hidden].mean() > max(least, 0.6 * ref[beyond].mean()) if abrupt else False
     across = [max(depth - 2, 0), min(depth + 1, len(own) - 1)]
-    alone = np.abs(np.diff(other[across], axis=0)).mean() < 0.6 * np.abs(np.diff(own[across], axis=0)).mean()
+    other_step, own_step = (abs(each[across[1]] - each[across[0]]).mean() for each in (other, own))
+    alone = other_step < 0.6 * own_step
     return depth if covers and alone and votes[depth - 1] > 0 and dist[:depth].mean() < 0.3 * ref[:depth].mean() else 0

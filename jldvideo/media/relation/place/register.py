@@ -168,7 +168,8 @@ class Overlay:
         dist = np.diff(within(window, place)).ravel() * self.dist.values.shape[1:]
         if min(*ref, *dist) < 6 or np.diff(place).min() <= 0:
             return None
-        return np.minimum(ref * longest / ref.max(), np.minimum(ref, dist)).clip(min=6).astype(int)
+        coarser: np.ndarray = np.minimum(ref, dist)
+        return coarser.clip(max=ref * longest / ref.max()).clip(min=6).astype(int)
 
     def fits(self, places: Sequence[Area], longest: int = FINE) -> list[Fit] | None:
         """Of each place, over one and the same part of the reference."""

@@ -26,7 +26,7 @@ def stretch(views: Views) -> float:
 
 def same_shape(views: Views) -> bool:
     """But for rounding a scaled size to even numbers."""
-    (width, height), gaps = min(view.size for view in views), np.abs(np.subtract(views[0].size, views[1].size))
+    (width, height), gaps = min(view.size for view in views), abs(np.subtract(views[0].size, views[1].size))
     return stretch(views) <= 1.1 / width + 1.1 / height and not 0 < gaps.max() <= _BLOCK
 
 

@@ -45,7 +45,8 @@ class Slide:
             inside = self._in_reference(self._due_s + offset * self._frame_s)
             if offset and inside.sum() <= len(inside) / 2:
                 return
-            values = frames.ref.values[self._shown(offset)[inside]], frames.dist.values[self._encoded[inside]]
+            shown, encoded = self._shown(offset)[inside], self._encoded[inside]
+            values = frames.ref.values[shown], frames.dist.values[encoded]
             overlay = Overlay(*map(Lumas, values))
             place = overlay.refined(place, [_CELLS // 2, _CELLS])[0]
             if not (fits := overlay.fits([place], _CELLS)):

@@ -62,7 +62,8 @@ def write_segments(
     stream = container.streams[number]
     scale = stream.codec_context.sample_rate if isinstance(stream, av.AudioStream) else VIDEO_SCALE
     lead = round(lead_s * scale)
-    pts = np.round(times_s[times_s < bounds_s[-1]] * scale).astype(int) + lead
+    ticks = times_s[times_s < bounds_s[-1]] * scale
+    pts = ticks.round().astype(int) + lead
     shown = np.append(np.sort(pts), round(bounds_s[-1] * scale) + lead)
     dts = shown - (shown[:-1] - pts).max()
     firsts = np.unique([0, *np.searchsorted(shown, (bounds_s[1:-1] - SAME_S) * scale + lead), len(pts)])
