@@ -40,7 +40,7 @@ def catalog(
     summary: flags.Summary = None,
     scheduler: Annotated[str | None, flags.model(metavar="ADDRESS", help="Join this Dask cluster.")] = None,
     workers: Annotated[
-        int | None, flags.model(metavar="N", help="Local workers.", show_default="one for each GPU, or core")
+        int | None, flags.model(metavar="N", help="Local workers.", show_default="one for each core, or GPU in use")
     ] = None,
     stall: Annotated[
         float, flags.reading(metavar="SECONDS", help="Give up on a file that makes no progress for this long.")

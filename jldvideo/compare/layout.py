@@ -37,8 +37,8 @@ class Layout:
         self.size, self.bars, self.variant, self.tubelet = size, bars, variant, lens.origin.tubelet
         self.area = (0, 0, *size) if bars.differ else bars.picture  # What is scored.
         self.window_frames = variant.input_frames  # The unit of sampling.
-        self._small = variant.tile_patches is not None and self.window_frames == 1
-        self.second_tiles = (_SMALL_TILES if self._small else _LARGE_TILES) // 4  # At hand for the worst second.
+        # At hand for the worst second.
+        self.second_tiles = (_SMALL_TILES if variant.has_small_tiles else _LARGE_TILES) // 4
         # Encodes of one reference ask in turn about the same frame of it.
         self._visibility: tuple[Seen, np.ndarray] | None = None
         self._motion_luma: tuple[Seen, np.ndarray] | None = None
@@ -63,7 +63,7 @@ class Layout:
         self.weights = [level.weight * gain for level in self.levels]
 
     def plan(self, frames: int | None, goal: float, seed: int) -> Plan:
-        small = self._small
+        small = self.variant.has_small_tiles
         tiles = max((_SMALL_TILES if small else _LARGE_TILES) * (0.02 / goal) ** 2, 64 if small else 24)
         windows = frames and -(-frames // self.window_frames)
         shares = np.concatenate([level.shares for level in self.levels])

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-lazy from huggingface_hub import errors, hf_hub_download
-lazy from huggingface_hub.constants import HF_HUB_CACHE
+lazy from huggingface_hub import constants, errors, hf_hub_download
 
 from jldvideo.errors import SetupError
 
@@ -83,9 +82,13 @@ def _unwrapped(key: str) -> str:
 
 def _download(repository: str, file: str, revision: str | None) -> Path:
     # The hub client takes a fifth of a second and 25 MB to import, only to find what is in its cache.
-    cached = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", revision or "main", file)
+    cached = Path(
+        constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", revision or "main", file
+    )
     if cached.is_file():
         return cached
+    # A timeout of years, as is set for some mirrors, overflows when the client connects.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
     try:
         return Path(hf_hub_download(repository, file, revision=revision))
     except Exception as error:  # The hub client raises its own errors and its HTTP library's.

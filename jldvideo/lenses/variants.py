@@ -23,6 +23,10 @@ class Variant:
     input_frames: int = 1  # That the network reads at once.
 
     @property
+    def has_small_tiles(self) -> bool:
+        return self.tile_patches is not None and self.input_frames == 1
+
+    @property
     def margin(self) -> int:
         return PREFILTER_MARGIN if self.prefilter else 0
 

@@ -81,7 +81,7 @@ def _status(files: list[Path]) -> str:
     # The samples are for file systems that keep no ctime.
     step, samples = -(-len(files) // _SAMPLES), []
     for path, status in zip(files[::step], statuses[::step], strict=True):
-        with path.open("rb") as file:
+        with path.open("rb", _SAMPLE_BYTES) as file:
             samples.append(_digest(file, _spread(status.st_size, max(_SAMPLES // len(files), 2)), _SAMPLE_BYTES))
     return key_of([(each.st_size, each.st_ino, each.st_mtime_ns, each.st_ctime_ns) for each in statuses], samples)
 

@@ -90,14 +90,22 @@ class Scorer:
         return Scored([np.stack([self.backend.get(each) for each in level], 1) for level in energies], compiled)
 
 
+def needs_no_gpu(variant: Variant, device: str, precision: str, every_tile: bool) -> bool:
+    """A sample of small tiles is bound by decoding, so it runs on a CPU unless the user asks otherwise."""
+    return variant.has_small_tiles and not every_tile and device in ("auto", "cpu") and precision != "bfloat16"
+
+
 def choose_backend(variant: Variant, device: str, precision: str, every_tile: bool) -> Backend:
-    """NumPy for small tiles in float32. A sample of them is bound by decoding, so it looks for no GPU either."""
-    small = variant.tile_patches is not None and variant.input_frames == 1
-    if small and not every_tile and device in ("auto", "cpu") and precision != "bfloat16":
+    """NumPy for small tiles in float32."""
+    if needs_no_gpu(variant, device, precision, every_tile):
         return NumpyBackend()
     target = choose_device(device)
     backend = TorchBackend(target, choose_precision(precision, target))
-    return NumpyBackend() if small and (backend.device, backend.precision) == ("cpu", "float32") else backend
+    return (
+        NumpyBackend()
+        if variant.has_small_tiles and (backend.device, backend.precision) == ("cpu", "float32")
+        else backend
+    )
 
 
 @lru_cache(maxsize=2)

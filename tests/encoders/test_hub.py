@@ -34,6 +34,7 @@ def test_missing_safetensors_are_named_and_a_revision_supplies_them(source, tmp_
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", str(10**9))
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
         command = "fit", source, "--encoder", "some/clip", "--probes", 1, "--out", tmp_path / "lens.safetensors"
         refused, fitted = cli(*command), cli(*command, "--revision", "refs/pr/7")

@@ -42,6 +42,8 @@ def test_chained_protocols(tmp_path):
         archive.writestr("a.mp4", DATA)
     (file := Remote(f"zip://a.mp4::file://{tmp_path}/a.zip").open()).seek(100)
     assert file.read(2**23 + 5) == DATA[100 : 2**23 + 105]
+    with serving({"a.zip": (tmp_path / "a.zip").read_bytes()}) as address:
+        assert Remote(f"zip://a.mp4::{address}/a.zip").read(7, 100) == DATA[7:107]
 
 
 @pytest.mark.parametrize(("etags", "changed_at"), [("12", 3_000_000), ("11", 0), ("", 3_000_000)])

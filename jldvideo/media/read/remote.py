@@ -1,6 +1,7 @@
 """A file in an object store or on a web server, read in place through fsspec."""
 
 import io
+import re
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -32,8 +33,10 @@ class Remote:
         self.name, self._url = redacted(url), url
         plain, user, password = split_user(url)
         # fsspec takes the user from the URL for web and SSH servers, but not for S3.
-        settings = {"key": user, "secret": password} if user and url.startswith("s3") else {}
-        self._files, self._path = self._request(lambda: url_to_fs(plain if settings else url, **settings))
+        login = {"key": user, "secret": password} if user and url.startswith("s3") else {}
+        web = re.search("(?:^|::)(https?)://", url)
+        settings: dict[str, Any] = {web[1]: {"retries": 0}} if web else login  # Its tries would multiply ours.
+        self._files, self._path = self._request(lambda: url_to_fs(plain if login else url, **settings))
         self._files.invalidate_cache()
 
     def __str__(self) -> str:

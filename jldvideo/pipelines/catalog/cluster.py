@@ -12,7 +12,12 @@ from distributed import Client, Nanny, Scheduler, SpecCluster
 lazy import torch
 
 from jldvideo.cores import cores
+from jldvideo.datasets.folders import PICTURES
 from jldvideo.errors import JldError
+from jldvideo.lenses.lens import Lens
+from jldvideo.lenses.variants import variant_for
+from jldvideo.options import Options
+from jldvideo.scoring.scorer import needs_no_gpu
 from jldvideo.urls import redacted
 lazy from jldvideo.backends.with_torch import choose_device
 
@@ -28,6 +33,14 @@ _SETTINGS = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
 }
+
+
+def gpus_for(references: list[str], options: Options, lens: Lens) -> list[str]:
+    """None for work that is bound by decoding: a worker for each GPU would leave most cores idle."""
+    model, still = options.model, any(name.lower().endswith(PICTURES) for name in references)
+    variant = variant_for(lens, model.variant, still=still)
+    on_cores = needs_no_gpu(variant, model.device, model.precision, options.sampling.exhaustive)
+    return [] if on_cores else visible_gpus(model.device)
 
 
 def visible_gpus(device: str) -> list[str]:

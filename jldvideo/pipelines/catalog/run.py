@@ -17,7 +17,7 @@ from jldvideo.folder import open_folder
 from jldvideo.lenses.store import find_lens
 from jldvideo.options import Options
 from jldvideo.pipelines.cache import ScoreCache
-from jldvideo.pipelines.catalog.cluster import RESTART_S, joined_client, local_client, slots_by_host, visible_gpus
+from jldvideo.pipelines.catalog.cluster import RESTART_S, gpus_for, joined_client, local_client, slots_by_host
 from jldvideo.pipelines.catalog.dispatch import Dispatcher
 from jldvideo.pipelines.catalog.findings import Findings, check_baseline, findings_of, pictures_of
 from jldvideo.pipelines.catalog.ledger import Ledger
@@ -78,7 +78,8 @@ def run_catalog(
         for option, path in for_ci.items():
             admit(guard, option, path)
         ledger = Ledger(pairs, ScoreCache(folder.store), chosen, lens, gates, on_progress)
-        pool = stack.enter_context(_pool(client, workers, Shared(chosen, lens, stall_s, PART_FRAMES, {})))
+        shared = Shared(chosen, lens, stall_s, PART_FRAMES, {})
+        pool = stack.enter_context(_pool(client, workers, pairs.references, shared))
         Dispatcher(pool, ledger).run()
         entries = ledger.entries()
         pictures = pictures_of(entries, ledger, pool, gates, on_progress)
@@ -99,11 +100,11 @@ def run_catalog(
 
 
 @contextmanager
-def _pool(client: Client | str | None, workers: int | None, shared: Shared) -> Iterator[Pool]:
+def _pool(client: Client | str | None, workers: int | None, references: list[str], shared: Shared) -> Iterator[Pool]:
     patience_s = max(shared.stall_s, RESTART_S) if client else RESTART_S
     with ExitStack() as stack:
         if client is None:
-            gpus = visible_gpus(shared.options.model.device)
+            gpus = gpus_for(references, shared.options, shared.lens)
             shared = replace(shared, options=shared.options.but(device="cuda" if gpus else "cpu"))
             client = stack.enter_context(local_client(gpus, workers))
         elif isinstance(client, str):
