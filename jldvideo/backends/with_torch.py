@@ -118,10 +118,12 @@ class TorchBackend:
             return functional.scaled_dot_product_attention(query, key, value).float()
         heads = (each.flatten(0, 1).contiguous() for each in (query * query.shape[-1] ** -0.5, key, value.mT))
         rows = max(_ATTENTION_CELLS // query.shape[2], _LONG_SEQUENCE)
-        parts = [
-            _product(_product(some, k).softmax(-1), v) for q, k, v in zip(*heads, strict=True) for some in q.split(rows)
-        ]
-        return torch.cat(parts).view(query.shape)
+        # Filled in place: small results kept between the large scores would fragment the heap by gigabytes.
+        result = query.new_empty(query.shape)
+        for out, q, k, v in zip(result.flatten(0, 1), *heads, strict=True):
+            for part, some in zip(out.split(rows), q.split(rows), strict=True):
+                part.copy_(_product(_product(some, k).softmax(-1), v))
+        return result
 
 
 def _suits_onednn(values: Tensor) -> bool:
