@@ -3,8 +3,8 @@
 python benchmarks/speed.py FOLDER [CASE ...]
 
 FOLDER holds SIZE_LENGTH.mp4 with its encodes SIZE_LENGTH_crf26.mp4 and SIZE_LENGTH_half.mp4, for 1080p_10s, 1080p_60s,
-1080p_600s and 2160p_10s; and likewise 720p_2s and the unlike 1080p titles in VARIED.
-Other encodes are made there on first use.
+1080p_600s and 2160p_10s; and likewise the unlike 1080p titles in VARIED.
+Smaller titles and other encodes are made there on first use.
 """
 
 import os
@@ -40,7 +40,8 @@ class Case:
 
 
 VARIED = ("lively", "smooth", "grain", "screen", "mixed", "shots")
-CASES = {name: Case(name, peers=("decoding", "v0.6.1", "every 5th")) for name in (*VARIED, "720p_2s")} | {
+SMALL = {"720p_10s": (720, 10), "360p_10s": (360, 10), "720p_2s": (720, 2)}  # Lines and seconds.
+CASES = {name: Case(name, peers=("decoding", "v0.6.1", "every 5th")) for name in (*VARIED, *SMALL)} | {
     "1080p_10s": Case("1080p_10s"),
     "1080p_60s": Case("1080p_60s"),
     "2160p_10s": Case("2160p_10s", peers=("decoding", "v0.6.1", "every 5th")),
@@ -55,8 +56,13 @@ CASES = {name: Case(name, peers=("decoding", "v0.6.1", "every 5th")) for name in
 
 
 def make(folder: Path, title: str, kind: str) -> Path:
-    """An encode of the ten-second title, looped to the length of this one."""
+    """An encode of the ten-second title, looped or cut to the length of this one."""
     target, seed = folder / f"{title}_{kind}.mp4", folder / f"1080p_10s_{kind}.mp4"
+    if title in SMALL and not target.exists():
+        (lines, seconds), reference = SMALL[title], folder / f"{title}.mp4"
+        cut = ["-vf", f"scale=-2:{lines}", "-t", str(seconds), "-crf", "12"]
+        subprocess.run([*FFMPEG, "-y", "-i", folder / "1080p_10s.mp4", *cut, reference], check=True)
+        subprocess.run([*FFMPEG, "-i", reference, "-crf", "26", target], check=True)
     if kind in MADE and not seed.exists():
         how = {
             "codec": "libx264",

@@ -27,7 +27,7 @@ from jldvideo.scoring.grid import levels_of
 # Of a whole frame: attention takes time in the square of its area, and a convolution's maps fill memory.
 _MOST_ATTENDED, _MOST_CONVOLVED = (4096, 2176), (2048, 1200)
 _SMALL_TILES, _LARGE_TILES = 192, 48  # The least for a 2% interval, in 300 frames.
-_HELD_FRAMES, _HELD_PIXELS = 15, (2**22, 2**26)  # Of each file: at 8 bits, 15 to 250 MB for the two.
+_HELD_FRAMES, _HELD_PIXELS = 15, (2**23, 2**26)  # Of each file: at 8 bits, 30 to 250 MB for the two.
 
 
 class Layout:
