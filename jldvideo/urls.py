@@ -35,6 +35,11 @@ def is_web(url: str) -> bool:
     return re.match(r"(\w[\w+.-]+::)*https?://", url) is not None
 
 
+def web_scheme(url: str) -> str | None:
+    """Of the link in a chain of protocols that reaches a web server, as in `zip://a.mp4::https://host/a.zip`."""
+    return found[1] if (found := re.search("(?:^|::)(https?)://", url)) else None
+
+
 def split_fragment(url: str) -> tuple[str, str | None]:
     """In an object store, `#` may be part of a name, so there it counts only after a playlist's suffix."""
     _, end = found.span() if (found := _USER.search(url)) else (0, 0)

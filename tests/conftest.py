@@ -10,9 +10,8 @@ from tests.support import ffmpeg
 # Tests run side by side, and torch's idle threads would otherwise spin on the cores that they share.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-os.environ["HF_HUB_ETAG_TIMEOUT"] = (
-    "3600"  # Ample for a slow mirror. One of years overflows when transformers connects.
-)
+# transformers asks the hub itself, and a timeout of years overflows there. An hour is ample for a slow mirror.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "3600"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 

@@ -22,6 +22,7 @@ from jldvideo.urls import is_url, split_fragment
 MAX_MEMBERS = 2_000_000
 MAX_PLAYLIST_BYTES = 2**24
 MAX_RENDITIONS = 2000  # Of any kind. The playlist is parsed again for each.
+SEQUENCE = re.compile(r"(.*)%(0?\d*)d(.*)")
 _HEAD_BYTES = 1024
 _NUMBER = "\0"  # Stands for any number in a name.
 _PLAIN_VIDEOS = (".mp4", ".mov", ".mkv", ".webm", ".mxf", ".ts", ".y4m")  # Not worth a request to tell from playlists.
@@ -44,7 +45,7 @@ def files_of(name: str | os.PathLike[str]) -> list[Path]:
 
 def frames_of(pattern: Path) -> dict[int, Path]:
     """The pictures of a sequence such as `frames/%04d.png`, by rising number."""
-    parts = re.fullmatch(r"(.*)%(0?\d*)d(.*)", pattern.name)
+    parts = SEQUENCE.fullmatch(pattern.name)
     if not parts or not os.path.isdir(pattern.parent):  # noqa: PTH112
         return {}
     numbered = re.compile(rf"{re.escape(parts[1])}([0-9]+){re.escape(parts[3])}")

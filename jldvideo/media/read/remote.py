@@ -1,7 +1,6 @@
 """A file in an object store or on a web server, read in place through fsspec."""
 
 import io
-import re
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -12,7 +11,7 @@ lazy from fsspec.core import url_to_fs
 lazy from fsspec.spec import AbstractBufferedFile
 
 from jldvideo.errors import JldError
-from jldvideo.urls import beside, is_web, redacted, scrubbed, split_user
+from jldvideo.urls import beside, is_web, redacted, scrubbed, split_user, web_scheme
 
 BLOCK_BYTES = 8 * 2**20
 AT_ONCE = 16  # Requests, where many small ones are needed.
@@ -34,8 +33,8 @@ class Remote:
         plain, user, password = split_user(url)
         # fsspec takes the user from the URL for web and SSH servers, but not for S3.
         login = {"key": user, "secret": password} if user and url.startswith("s3") else {}
-        web = re.search("(?:^|::)(https?)://", url)
-        settings: dict[str, Any] = {web[1]: {"retries": 0}} if web else login  # Its tries would multiply ours.
+        web = web_scheme(url)
+        settings: dict[str, Any] = {web: {"retries": 0}} if web else login  # Its tries would multiply ours.
         self._files, self._path = self._request(lambda: url_to_fs(plain if login else url, **settings))
         self._files.invalidate_cache()
 

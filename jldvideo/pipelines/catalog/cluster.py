@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -16,6 +17,7 @@ from jldvideo.datasets.folders import PICTURES
 from jldvideo.errors import JldError
 from jldvideo.lenses.lens import Lens
 from jldvideo.lenses.variants import variant_for
+from jldvideo.media.read.members import SEQUENCE
 from jldvideo.options import Options
 from jldvideo.scoring.scorer import needs_no_gpu
 from jldvideo.urls import redacted
@@ -36,8 +38,9 @@ _SETTINGS = {
 
 
 def gpus_for(references: list[str], options: Options, lens: Lens) -> list[str]:
-    """None for work that is bound by decoding: a worker for each GPU would leave most cores idle."""
-    model, still = options.model, any(name.lower().endswith(PICTURES) for name in references)
+    """Work that is bound by decoding gets no GPU: a worker for each would leave most cores idle."""
+    model, pictures = options.model, (Path(name) for name in references if name.lower().endswith(PICTURES))
+    still = any(not SEQUENCE.fullmatch(picture.name) for picture in pictures)
     variant = variant_for(lens, model.variant, still=still)
     on_cores = needs_no_gpu(variant, model.device, model.precision, options.sampling.exhaustive)
     return [] if on_cores else visible_gpus(model.device)

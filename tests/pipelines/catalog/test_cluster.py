@@ -34,6 +34,7 @@ def test_each_gpu_gets_one_worker():
         ("a.mp4", {"exact": True}, GPUS),
         ("a.mp4", {"variant": "fast"}, GPUS),
         ("a.PNG", {}, GPUS),
+        ("frames/%04d.png", {}, []),
     ],
 )
 def test_gpus_are_used_where_a_single_score_would_use_one(reference, options, expected):
