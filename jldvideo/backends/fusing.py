@@ -1,6 +1,7 @@
 """Compiling rendering, the pre-filter and the network into one graph, once enough work has come to repay it."""
 
 import threading
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -69,6 +70,7 @@ class Fuser:
         def flat(*given: Tensor) -> list[list[Tensor]]:
             return compute(_replaced(inputs, dict(zip(map(id, tensors), given, strict=True))))
 
+        warnings.filterwarnings("ignore", "TensorFloat32 tensor cores")  # They would round the pictures.
         try:
             graph = make_fx(flat)(*map(torch.clone, tensors))
             compiled = torch.compile(graph.forward, fullgraph=True, dynamic=False, backend=self._compiler)

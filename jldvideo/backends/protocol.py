@@ -14,11 +14,15 @@ class Backend(Protocol):
     precision: str  # Of the network's matrix products.
     batch_tokens: int  # How many to run through a block at once, and
     batch_pixels: int  # how many to render at once, of all streams together.
+    turn: AbstractContextManager[object]  # To hold while computing a batch that has been loaded.
 
     def scoring(self, threads: int) -> AbstractContextManager[object]:
         """For the calling thread to score a batch in."""
 
     def put(self, values: np.ndarray) -> Array: ...
+
+    def stacked(self, arrays: Sequence[np.ndarray]) -> Array:
+        """As `put`, of arrays of one shape, along a new first axis."""
 
     def constant(self, values: np.ndarray) -> Array:
         """As `put`, for what many batches share. It stays on the device, and must not be changed."""

@@ -1,12 +1,13 @@
 """NumPy, which runs small tiles on a CPU as fast as torch does, and starts a second sooner."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from jldvideo.backends.settings import SharedSetting
 
 CPU_TOKENS, CPU_PIXELS = 600, 2**17  # Batches this small stay in cache.
 _GELU = -1.595, -0.07402, 0.000703  # 1 / (1 + exp(x (a + b x^2 + c x^4))) is the normal distribution to 6e-5.
@@ -20,33 +21,15 @@ def cubic(distance: np.ndarray, sharpness: float) -> np.ndarray:
     return np.where(x < 1, ((a + 2) * x - a - 3) * x * x + 1, np.where(x < 2, a * (((x - 5) * x + 8) * x - 4), 0))
 
 
-class _OneBlasThread:
-    """Our own threads fill the cores. BLAS has one setting for the process, so the last to leave puts it back."""
-
-    def __init__(self) -> None:
-        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._limit.enter_context(_pools().limit(limits=1, user_api="blas"))
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.close()
-
-
 _pools = cache(ThreadpoolController)
-one_blas_thread = _OneBlasThread()
+one_blas_thread = SharedSetting(lambda: _pools().limit(limits=1, user_api="blas"))  # Our own threads fill the cores.
 
 
 class NumpyBackend:
     device, precision = "cpu", "float32"
     batch_tokens, batch_pixels = CPU_TOKENS, CPU_PIXELS
     concat, permute, root = staticmethod(np.concatenate), staticmethod(np.transpose), staticmethod(np.sqrt)
+    turn: AbstractContextManager[object] = nullcontext()
 
     @contextmanager
     def scoring(self, threads: int) -> Iterator[None]:
@@ -57,6 +40,9 @@ class NumpyBackend:
         return np.asarray(values)
 
     constant = get = put
+
+    def stacked(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
+        return np.stack(arrays)
 
     def weight(self, matrix: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(matrix.T)

@@ -4,7 +4,7 @@ import platform
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 
 import numpy as np
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from jldvideo.backends.settings import SharedSetting
 from jldvideo.backends.with_numpy import CPU_PIXELS, CPU_TOKENS
 from jldvideo.errors import SetupError
 
@@ -44,36 +45,63 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+@contextmanager
+def _unrounded_products() -> Iterator[None]:
+    """Training scripts often let torch round float32 products. Pictures would lose their finest differences."""
+    libraries = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul
+    theirs = [library.fp32_precision for library in libraries]
+    if set(theirs) <= {"none", "ieee"}:
+        yield
+        return
+    # torch has a second way to say this, which it refuses to read while the two disagree.
+    for library in libraries:
+        library.fp32_precision = "ieee"
+    overall = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(overall)
+        for library, precision in zip(libraries, theirs, strict=True):
+            library.fp32_precision = precision
+
+
+true_float32 = SharedSetting(_unrounded_products)
+
+
 class TorchBackend:
     def __init__(self, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32) -> None:
         self._device, self._dtype = torch.device(device), dtype
         self.device, self.precision = self._device.type, str(dtype).removeprefix("torch.")
         self.batch_tokens, self.batch_pixels = CPU_TOKENS, CPU_PIXELS
-        self._turns = None
+        self.turn: AbstractContextManager[object] = nullcontext()
         self._kept = lru_cache(_CONSTANTS)(lambda data, kind, shape: self.put(np.frombuffer(data, kind).reshape(shape)))
         if self.device == "cuda":
             free = torch.cuda.mem_get_info(self._device)[0]
             self.batch_tokens = min(_GPU_TOKENS, free // _GPU_BYTES_PER_TOKEN)
             self.batch_pixels = min(_GPU_PIXELS, free // _GPU_BYTES_PER_PIXEL)
-            # One batch computes while the next is uploaded; more would only take memory.
-            self._turns = threading.Semaphore(2)
+            # Two batches keep the device busy; more would only take memory.
+            self.turn = threading.Semaphore(2)
 
     @contextmanager
     def scoring(self, threads: int) -> Iterator[None]:
         _use_threads(threads)
-        with self._turns or nullcontext(), torch.inference_mode():
+        with true_float32, torch.inference_mode():
             yield
 
     def put(self, values: np.ndarray) -> Tensor:
+        with torch.inference_mode(False):
+            return self.stacked([values])[0]
+
+    def stacked(self, arrays: Sequence[np.ndarray]) -> Tensor:
         """To a GPU through pinned memory, so that the copy overlaps other work."""
+        # torch cannot index unsigned 16-bit values on every device.
+        kind = torch.int32 if arrays[0].dtype == np.uint16 else getattr(torch, arrays[0].dtype.name)
         with torch.inference_mode(False):  # A cached table may serve a backward pass later.
-            # torch cannot index unsigned 16-bit values on every device.
-            tensor = torch.from_numpy(
-                np.require(values, np.int32 if values.dtype == np.uint16 else values.dtype, ["C", "W"])
-            )
-            return (tensor.pin_memory() if self.device == "cuda" else tensor).to(
-                self._device, non_blocking=self.device == "cuda"
-            )
+            shape, pinned = (len(arrays), *arrays[0].shape), self.device == "cuda"
+            host = torch.empty(shape, dtype=kind, device="cpu", pin_memory=pinned)
+            np.stack(arrays, out=host.numpy())
+            return host.to(self._device, non_blocking=pinned)
 
     def constant(self, values: np.ndarray) -> Tensor:
         return self._kept(values.tobytes(), values.dtype, values.shape)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from jldvideo.backends.with_torch import TorchBackend, choose_device
+from jldvideo.backends.with_torch import TorchBackend, choose_device, true_float32
 from jldvideo.datasets.folders import PICTURES, VIDEOS, walk
 from jldvideo.encoders.network import network_for
 from jldvideo.encoders.weights import Checkpoint
@@ -99,7 +99,8 @@ def fit(
                 else probe(network, batch, block, probes, sums.generator)
             )
 
-        _sum_over(views, origin, crops, measure, sums, on_progress)
+        with true_float32:
+            _sum_over(views, origin, crops, measure, sums, on_progress)
         halves, matrix = sums.halves, sums.halves.sum(0) / (len(views) * crops)
         if basis == "pca":
             halves, matrix = np.array([covariance(half) for half in halves]), covariance(matrix)

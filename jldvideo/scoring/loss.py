@@ -1,7 +1,8 @@
 """JLD as a differentiable PyTorch module."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from jldvideo.backends.with_torch import TorchBackend
+from jldvideo.backends.with_torch import TorchBackend, true_float32
 from jldvideo.errors import JldError
 from jldvideo.lenses.store import find_lens
 from jldvideo.lenses.variants import variant_for
@@ -75,7 +76,8 @@ class JLD(nn.Module):
         levels = self._levels(reference, distorted)
         squares = torch.stack([level.weight * energy.mean((2, 3)) for level, energy in levels]).sum(0)
         if self.variant.sees_time and squares.shape[1] > 1:
-            squares = self._in_time(squares, *_as_clips(reference, distorted))
+            with _unrounded(reference.device):
+                squares = self._in_time(squares, *_as_clips(reference, distorted))
         return _REDUCTIONS[self.reduction](self._on(reference.device)[0].root(squares.mean(1)))
 
     def _in_time(self, squares: Tensor, reference: Tensor, distorted: Tensor) -> Tensor:
@@ -106,8 +108,7 @@ class JLD(nn.Module):
         clips = _as_clips(reference, distorted)
         size = clips[0].shape[4], clips[0].shape[3]
         levels = levels_of(size, self._lens.origin.patch, self.variant)
-        # Autocast would round the pictures before their difference is taken.
-        with torch.autocast(reference.device.type, enabled=False):
+        with _unrounded(reference.device):
             if self.variant.sees_time:
                 forgiven = temporal.tint(_ycc(clips[1] - clips[0])[:, :, 1:].mean((3, 4)))
                 clips[1] = clips[1] - (forgiven @ _coding(clips[0])[:, 1:].T)[..., None, None]
@@ -129,6 +130,13 @@ class JLD(nn.Module):
         energy = energy.repeat_interleave(tubelet, 1).unflatten(0, (batch, -1))
         window = torch.arange(count) // span
         return energy[:, window, torch.arange(count) - starts[window]]
+
+
+@contextmanager
+def _unrounded(device: torch.device) -> Iterator[None]:
+    """Autocast and TF32 would round the pictures before their difference is taken."""
+    with torch.autocast(device.type, enabled=False), true_float32:
+        yield
 
 
 def _shrunk(planes: Tensor, shape: tuple[int, int]) -> Tensor:

@@ -29,7 +29,7 @@ class Loaded(NamedTuple):
 def load(backend: Backend, cuts: Sequence[Cut], planes: list[Array] | None = None, whole: bool = False) -> Loaded:
     """`planes` are theirs, if already loaded. Cuts of `whole` levels share their taps."""
     first = cuts[0]
-    planes = planes or [backend.put(np.stack(group)) for group in zip(*(cut.planes for cut in cuts), strict=True)]
+    planes = planes or [backend.stacked(group) for group in zip(*(cut.planes for cut in cuts), strict=True)]
     shared = whole and all(cut.taps is first.taps for cut in cuts)
     axes = [
         [tables(backend, [cut.taps[n][axis] for cut in cuts], shared) for axis in (0, 1)] for n in range(len(planes))

@@ -85,9 +85,10 @@ class Scorer:
 
     def _run(self, compute: Callable[[Any], list[list[Array]]], loaded: list[list[Loaded]], kind: object) -> Scored:
         """`kind` is all that `compute` depends on, beside its argument."""
-        energies, compiled = self.fuser(compute, loaded, kind) if self.fuser else (compute(loaded), False)
-        # Nothing waits for a GPU before this.
-        return Scored([np.stack([self.backend.get(each) for each in level], 1) for level in energies], compiled)
+        with self.backend.turn:
+            energies, compiled = self.fuser(compute, loaded, kind) if self.fuser else (compute(loaded), False)
+            # Nothing waits for a GPU before this.
+            return Scored([np.stack([self.backend.get(each) for each in level], 1) for level in energies], compiled)
 
 
 def needs_no_gpu(variant: Variant, device: str, precision: str, every_tile: bool) -> bool:

@@ -5,6 +5,7 @@ import torch
 import jldvideo
 from examples.make import scene
 from jldvideo import JLD, JldError
+from jldvideo.backends.with_torch import TorchBackend
 from jldvideo.encoders.weights import Checkpoint
 from jldvideo.lenses.store import find_lens
 
@@ -105,3 +106,31 @@ def test_wrong_ranges_and_shapes_are_refused(pair):
     ):
         with pytest.raises(JldError):
             loss(x, y)
+
+
+@pytest.mark.parametrize(
+    "allow_rounding",
+    [
+        lambda: torch.set_float32_matmul_precision("medium"),
+        lambda: setattr(torch.backends.cuda.matmul, "allow_tf32", True),
+        lambda: setattr(torch.backends.mkldnn.matmul, "fp32_precision", "bf16"),
+    ],
+    ids=["medium", "allow_tf32", "fp32_precision"],
+)
+def test_a_trainers_rounded_products_do_not_reach_the_pictures(allow_rounding, pair, monkeypatch):
+    """Only some processors round, so this also watches the setting itself."""
+
+    def settings():
+        return torch.backends.cuda.matmul.fp32_precision, torch.backends.mkldnn.matmul.fp32_precision
+
+    def values():
+        return JLD("pyramid")(*pair).tolist(), jldvideo.score(pair[0][0], pair[1][0], variant="fast").jld
+
+    expected, seen, linear = values(), set(), TorchBackend.linear
+    monkeypatch.setattr(TorchBackend, "linear", lambda *arguments: seen.add(settings()) or linear(*arguments))
+    allow_rounding()
+    try:
+        theirs = settings()
+        assert values() == expected and seen == {("ieee", "ieee")} and settings() == theirs
+    finally:
+        torch.set_float32_matmul_precision("highest")
