@@ -10,10 +10,12 @@ from jldvideo import JldError
 from jldvideo.media.pairing.check import check_pairing
 from jldvideo.media.pairing.pairs import Paired
 from jldvideo.media.pairing.reader import Reader
+from jldvideo.media.pairing.shifts.rhythm import out_of_rhythm
 from jldvideo.media.picture.view import View
 from jldvideo.media.read.open import open_source
 from jldvideo.media.relation.relate import Match
 from jldvideo.options import Matching
+from jldvideo.results import Alignment
 from tests.support import CLIPS, LOSSLESS, RETIME, ffmpeg, filtered, real
 
 X264 = "-c:v libx264 -preset veryfast -threads 1"
@@ -119,6 +121,34 @@ def test_an_encode_that_lags_behind_a_slow_zoom_has_no_offset(tmp_path):
     source = ffmpeg(real("clips/squirrel_720p.mp4"), f"-an -frames:v 20 {LOSSLESS}", tmp_path / "source.mp4")
     pairing, _, _ = pair_up(source, filtered(source, "scale=416:234", tmp_path / "starved.mp4", f"{X264} -crf 45"))
     assert pairing.reference_of.tolist() == list(range(20))
+
+
+@pytest.mark.parametrize(
+    ("name", "crf", "steps", "offset"),
+    [
+        ("dog_walk_720p.mp4", 42, "trim=start_frame=1", 1),
+        ("dog_walk_720p.mp4", 42, "trim=start_frame=1,tpad=stop=1:stop_mode=clone", 1),
+        ("bbb_720p.mp4", 42, "loop=1:1:1", -1),
+        ("ferris_night_720p.mp4", 36, "trim=start_frame=2", 2),
+        ("dog_walk_720p.mp4", 42, "trim=end_frame=99", 0),
+        ("ferris_night_720p.mp4", 36, "trim=end_frame=58", 0),
+        ("ferris_night_720p.mp4", 36, "tpad=stop=2:stop_mode=clone", 0),
+    ],
+)
+def test_a_starved_encodes_slip_is_told_from_a_change_at_its_end(name, crf, steps, offset, small, tmp_path):
+    steps = f"{steps},{RETIME},scale=320:180"
+    _, alignment, _ = pair_up(small(name), filtered(small(name), steps, tmp_path / "a.mp4", f"{X264} -crf {crf}"))
+    assert alignment == Alignment(offset)
+
+
+@pytest.mark.parametrize("late", [0, 1])
+def test_a_skims_stretches_show_a_starved_encodes_slip(late, small, tmp_path):
+    source, kept = small("dog_walk_720p.mp4"), "select='lt(mod(n,10),8)*lt(n,90)'"
+    steps = f"trim=start_frame={late},{RETIME},scale=320:180"
+    encode = filtered(source, steps, tmp_path / "a.mp4", f"{X264} -crf 40")
+    tracks = track_of(source), track_of(filtered(encode, f"{kept},{RETIME}", tmp_path / "stretches.mp4"))
+    shown = np.array([frame for frame in range(90) if frame % 10 < 8])
+    assert out_of_rhythm(*tracks, shown, np.arange(8, 72, 8)) == bool(late)
 
 
 def test_a_starved_dark_encode_is_told_from_other_content(small, tmp_path):

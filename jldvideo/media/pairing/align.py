@@ -5,14 +5,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from jldvideo.media.pairing.fit import CHUNK, CLEARLY, DOUBT, MARGIN, UNRELATED_COST, Fit, chunks, costs, fit_of
+from jldvideo.media.pairing.fit import CHUNK, CLEARLY, DOUBT, MARGIN, UNRELATED, Fit, chunks, costs, fit_of
+from jldvideo.media.pairing.shifts.ending import ending_together
 from jldvideo.media.pairing.shifts.matching import EDGE_PRICE, SLIP_PRICE, Run, cheapest_path
 from jldvideo.media.pairing.shifts.proof import proven
+from jldvideo.media.pairing.shifts.rhythm import correlations, in_rhythm
 from jldvideo.media.pairing.shifts.search import Index
 from jldvideo.media.pairing.timemap import TimeMap
 from jldvideo.media.pairing.track import JITTER_S, Track
 
 UNMATCHED = -1
+_REPLACED_COST: float = np.log(2 * UNRELATED)  # Past this, a frame at an edit may be of other content.
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,15 @@ def align(
     length in the reference's header.
     """
     frames = np.arange(len(distorted))
+    unmoved = [Run(0, len(distorted), 0)]
     if len(reference) == len(distorted):
         fit = fit_of(reference, distorted, frames, frames)
-        if not fit.doubted.any() and fit.best_case_for_a_slip < 2 * EDGE_PRICE:
+        fits = not fit.doubted.any() and fit.best_case_for_a_slip < 2 * EDGE_PRICE
+        if fits and in_rhythm(reference, distorted, TimeMap.by_order(reference, distorted), unmoved) == unmoved:
             return by_index(reference, distorted), fit
     time_map, runs = _best_map(reference, distorted, trust_times, reference_s)
-    runs = proven(reference, distorted, time_map, runs) or [Run(0, len(distorted), 0)]
+    runs = in_rhythm(reference, distorted, time_map, proven(reference, distorted, time_map, runs) or unmoved)
+    runs = ending_together(reference, distorted, time_map, runs)
     shifts, inserted, edits = _joined(reference, distorted, time_map, runs)
     matched, shown = _paired(reference, distorted, time_map, frames[~inserted], shifts[~inserted])
     if not len(matched):
@@ -119,14 +125,15 @@ def _gap(
     held = np.full((len(frames), 1), time_map.shown(np.array(before.stop - 1), before.shift))
     found = costs(reference, distorted, frames, np.hstack([shown, held]))
     # The inserted frames are those that fit neither side, however well or badly they are coded.
-    sums = np.vstack([[0, 0], found[:, :2].cumsum(0)])
+    misfits = found[:, :2] - correlations(reference, distorted, frames, shown)
+    sums = np.vstack([[0, 0], misfits.cumsum(0)])
     totals = sums[: len(ends), 0] - sums[ends, 1]
     # Of two copies of a frame the second is the inserted one, whichever is coded better.
     first = int(np.flatnonzero(totals <= totals.min() + CLEARLY * bool(extra))[-1])
     last = int(ends[first])
     # An edit may put other pictures in place of what it takes out. A frozen picture is not one of those.
     nearer = found[:, :2].clip(max=found[:, 2:])
-    unlike = (nearer > UNRELATED_COST + CLEARLY) & is_edit
+    unlike = (nearer > _REPLACED_COST) & is_edit
     early, late = unlike.T & [fit_of(reference, distorted, frames, side).foreign for side in shown.T]
     while first and early[first - 1]:
         first -= 1

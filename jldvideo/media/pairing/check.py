@@ -9,6 +9,7 @@ from jldvideo.errors import JldError
 from jldvideo.media.pairing.align import UNMATCHED, Pairing, align, by_index
 from jldvideo.media.pairing.fit import MOVING, Fit, fit_of
 from jldvideo.media.pairing.pairs import Paired
+from jldvideo.media.pairing.shifts.rhythm import out_of_rhythm
 from jldvideo.media.pairing.stretches import TO_THE_END, NeedsWholePass, Stretch
 from jldvideo.media.pairing.timemap import TimeMap
 from jldvideo.media.pairing.track import JITTER_S, Track
@@ -58,9 +59,12 @@ def _check_in_step(paired: Paired) -> None:
     reference, distorted = paired.reference, paired.distorted
     frames, times = np.arange(len(distorted)), distorted.times
     breaks = np.flatnonzero(np.diff(times) > 1.5 * distorted.frame_s) + 1
-    fit = fit_of(reference, distorted, frames, TimeMap.by_time(reference, distorted).shown(frames, 0), breaks)
+    shown = TimeMap.by_time(reference, distorted).shown(frames, 0)
+    fit = fit_of(reference, distorted, frames, shown, breaks)
     if (wrong := fit.doubted | fit.misplaced).any():
         raise NeedsWholePass(f"the pictures at {times[wrong][0]:.2f} s do not confirm the timestamps")
+    if out_of_rhythm(reference, distorted, shown, breaks):
+        raise NeedsWholePass("the motion does not confirm the timestamps")
 
 
 def _check_fit(names: tuple[str, str], distorted: Track, fit: Fit, origin_s: float) -> list[str]:
