@@ -16,7 +16,7 @@ FLAT = 2 / 255  # A picture with less contrast than this says nothing about its 
 
 
 class Track:
-    """A reader's thread writes it; others read it once that has ended."""
+    """A reader writes it; others read it once that has ended."""
 
     def __init__(self, rate: float) -> None:
         self.frame_s = 1 / rate
