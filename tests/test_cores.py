@@ -6,6 +6,7 @@ from dask import system
 import jldvideo
 from jldvideo import cores as module
 from jldvideo.cores import cores
+from tests.support import filtered
 
 V1 = "5:memory:/docker/a\n4:cpu,cpuacct:/docker/a\n0::/"
 
@@ -52,7 +53,7 @@ def test_this_machine():
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_getscheduler"), reason="Linux's scheduler")
-def test_an_av1_search_leaves_its_caller_at_ordinary_priority(source):
+def test_an_av1_search_leaves_its_caller_at_ordinary_priority(source, tmp_path):
     before = os.sched_getscheduler(0)
-    jldvideo.search(source, target=0.1, codec="svt-av1", preset="11")
+    jldvideo.search(filtered(source, "trim=end_frame=8", tmp_path / "a.mp4"), target=0.1, codec="svt-av1", preset="11")
     assert os.sched_getscheduler(0) == before

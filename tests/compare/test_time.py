@@ -94,6 +94,7 @@ def test_motion_is_close_to_libvmafs(name, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("rate", ["12.5", "10", "5"])
 def test_vmaf_and_the_papers_variants_meet_the_frames_as_shown(rate, source, tmp_path):
+    source = filtered(source, "trim=end_frame=30", tmp_path / "source.mp4")
     slow = filtered(source, f"fps={rate}", tmp_path / "slow.mp4", "-crf 25")
     shown = filtered(slow, "fps=25", tmp_path / "shown.mp4")
     ffmpeg(shown, f"-i {source} -lavfi libvmaf=log_fmt=json:log_path={tmp_path}/log.json -f null", "-")

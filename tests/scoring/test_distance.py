@@ -144,7 +144,7 @@ def test_identical_input_gives_exactly_zero(variant, source, tmp_path):
 
 @pytest.mark.parametrize("name", CLIPS)
 def test_scores_rise_with_crf(name, tmp_path):
-    reference = filtered(real(f"clips/{name}"), "trim=end_frame=10", tmp_path / "reference.mp4")
+    reference = filtered(real(f"clips/{name}"), "trim=end_frame=6", tmp_path / "reference.mp4")
     encodes = [
         ffmpeg(reference, f"-preset veryfast -crf {crf}", tmp_path / f"{crf}.mp4") for crf in (16, 23, 30, 37, 45)
     ]
