@@ -1,7 +1,9 @@
 import os
 import shutil
+from functools import partial
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from examples.make import scene, write
@@ -40,10 +42,26 @@ def source60(media):
 
 
 @pytest.fixture(scope="session")
-def long_source(media):
+def made_once(tmp_path_factory, worker_id):
+    """Makes a costly file once for all of a run's workers."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own if worker_id == "master" else own.parent
+
+    def made(name, make):
+        with FileLock(folder / f"{name}.lock"):
+            if not (folder / name).exists():
+                make(own / f"new_{name}")
+                (own / f"new_{name}").rename(folder / name)
+        return folder / name
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def long_source(made_once):
     """1,500 frames: long enough to skim, and to split."""
-    write(media / "long.mp4", (frame // 2 + 64 for frame in scene(1500, 256, 144, seed=2)), crf=10)
-    return media / "long.mp4"
+    frames = (frame // 2 + 64 for frame in scene(1500, 256, 144, seed=2))
+    return made_once("long.mp4", lambda path: write(path, frames, crf=10))
 
 
 @pytest.fixture(scope="session")
@@ -63,8 +81,8 @@ def video_lens(media, source, source60):
 
 
 @pytest.fixture(scope="session")
-def long_encode(long_source, media):
-    return ffmpeg(long_source, "-c:v libx264 -crf 30 -g 50 -preset veryfast", media / "long_encode.mp4")
+def long_encode(long_source, made_once):
+    return made_once("long_encode.mp4", partial(ffmpeg, long_source, "-c:v libx264 -crf 30 -g 50 -preset veryfast"))
 
 
 @pytest.fixture(scope="session")

@@ -34,7 +34,7 @@ ODD = [
 @pytest.mark.parametrize("name", ODD)
 def test_odd_real_files(name, tmp_path):
     path = real(f"odd/{name}")
-    transcode = ffmpeg(path, "-an -preset veryfast -threads 1", tmp_path / "transcode.mp4")
+    transcode = ffmpeg(path, "-an -preset superfast -threads 1", tmp_path / "transcode.mp4")
     itself, other = jldvideo.score_renditions(path, [path, transcode], **QUICK)
     assert itself.jld == 0
     assert 0 < other.jld < 0.12 and other.alignment == itself.alignment

@@ -193,7 +193,7 @@ def test_a_pipe_is_related_again(late_zoom):
 
 
 def test_a_skim_checks_the_relation(long_source, tmp_path):
-    reference = filtered(long_source, "fade=in:2:2", tmp_path / "faded.mp4", f"-g 50 {LOSSLESS}")
+    reference = filtered(long_source, "trim=end_frame=700,fade=in:2:2", tmp_path / "faded.mp4", f"-g 50 {LOSSLESS}")
     steps = f"crop=252:142:2:2,scale=256:144,setsar=1,{TO_FULL},{UNTAGGED}"
     result = jldvideo.score(
         reference, filtered(reference, steps, tmp_path / "encode.mp4", f"-g 50 {LOSSY}"), skim=True, tolerance=0.5

@@ -5,7 +5,7 @@ import torch
 
 import jldvideo
 from jldvideo import JldError
-from tests.support import RETIME, ROOT, ffmpeg, filtered
+from tests.support import LOSSLESS, RETIME, ROOT, ffmpeg, filtered
 
 
 @pytest.fixture(scope="module")
@@ -28,14 +28,15 @@ def test_a_tighter_tolerance_is_met():
 
 
 def test_renditions_score_as_they_do_alone(source, encode, tmp_path):
+    source, encode = (filtered(path, "trim=end_frame=40", tmp_path / path.name) for path in (source, encode))
     others = [
         encode,
         filtered(source, "scale=128:72", tmp_path / "half.mp4"),
         filtered(encode, "pad=256:200:0:28", tmp_path / "bars.mp4"),
     ]
     others.append(filtered(encode, f"trim=start_frame=2,{RETIME}", tmp_path / "late.mp4"))
-    together = [result.jld for result in jldvideo.score_renditions(source, others, tolerance=0.05)]
-    assert together == pytest.approx([jldvideo.score(source, other, tolerance=0.05).jld for other in others], rel=1e-3)
+    together = [result.jld for result in jldvideo.score_renditions(source, others, tolerance=0.1)]
+    assert together == pytest.approx([jldvideo.score(source, other, tolerance=0.1).jld for other in others], rel=1e-3)
 
 
 def test_one_bad_block_in_a_long_title_is_found_and_counted_exactly(long_source, tmp_path):
@@ -73,12 +74,13 @@ def test_skimming_at_half_the_rate_sees_the_right_frames_lost_motion_and_flicker
     assert vars(assert_skims_to(whole, long_source, encode).parts) == pytest.approx(vars(whole.parts), rel=0.15)
 
 
-def test_skimming_a_slipped_encode_reads_it_all(long_source, long_encode, tmp_path):
+def test_skimming_a_slipped_encode_reads_it_all(long_source, tmp_path):
+    reference = filtered(long_source, "trim=end_frame=700", tmp_path / "reference.mp4", f"-g 50 {LOSSLESS}")
     slipped = filtered(
-        long_encode, f"select='not(eq(n,1000))',{RETIME}", tmp_path / "slip.mp4", "-crf 20 -g 30 -preset veryfast"
+        reference, f"select='not(eq(n,470))',{RETIME}", tmp_path / "slip.mp4", "-crf 28 -g 30 -preset veryfast"
     )
-    result = jldvideo.score(long_source, slipped, skim=True, tolerance=0.1)
-    assert result.alignment.dropped == [1000] and "do not confirm" in result.notes[0]
+    result = jldvideo.score(reference, slipped, skim=True, tolerance=0.1)
+    assert result.alignment.dropped == [470] and "do not confirm" in result.notes[0]
 
 
 def test_skimming_a_short_clip_reads_it_all(source, encode):

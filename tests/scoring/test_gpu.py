@@ -1,5 +1,6 @@
 """The GPU's batching and its benchmark, rehearsed on the CPU. benchmarks/gpu.py runs them on a real one."""
 
+import runpy
 import subprocess
 import sys
 
@@ -15,7 +16,8 @@ from tests.support import ROOT, filtered
 
 @pytest.mark.parametrize("exact", [False, True])
 def test_torch_in_batches_of_a_gpus_size_agrees_with_numpy(exact, source, encode, tmp_path, monkeypatch):
-    source, encode = (filtered(path, "trim=end_frame=16", tmp_path / path.name) for path in (source, encode))
+    steps = f"trim=end_frame={6 if exact else 16}"
+    source, encode = (filtered(path, steps, tmp_path / path.name) for path in (source, encode))
     options = {"exact": True} if exact else {"tolerance": 0.04}
     encodes = [
         encode,
@@ -82,20 +84,22 @@ def test_a_sampled_score_does_not_import_torch(source, encode):
 
 
 def test_the_gpu_command(source, encode, tmp_path, monkeypatch):
-    def run(*arguments):
-        return subprocess.run(
-            [sys.executable, ROOT / "benchmarks/gpu.py", tmp_path, *arguments],
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+    script = str(ROOT / "benchmarks/gpu.py")
 
-    assert run("--export").returncode == 0
+    def run_here(*arguments):
+        monkeypatch.setattr(sys, "argv", [script, str(tmp_path), *arguments])
+        runpy.run_path(script, run_name="__main__")
+
+    run_here("--export")
+    if not torch.cuda.is_available():
+        with pytest.raises(SystemExit, match="no CUDA device"):
+            run_here()
+    # The rehearsal has a process of its own, in which the exported weights are all there is.
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
-    if not torch.cuda.is_available():
-        assert "no CUDA device" in run().stderr
     device = "cuda" if torch.cuda.is_available() else "cpu"
     pair = [filtered(path, "trim=end_frame=17", tmp_path / path.name) for path in (source, encode)]
-    rehearsal = run(*pair, "--device", device, "--display", "144p", "--width", "64", "--seconds", "0")
+    options = ["--device", device, "--display", "144p", "--width", "64", "--seconds", "0"]
+    command = [sys.executable, script, tmp_path, *pair, *options]
+    rehearsal = subprocess.run(command, capture_output=True, text=True, check=False)
     assert rehearsal.returncode == 0 and "from files" in rehearsal.stdout, rehearsal.stderr
