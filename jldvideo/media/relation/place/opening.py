@@ -71,7 +71,7 @@ def opening_witnesses(views: Views) -> tuple[list[Witness], Overlay | None]:
     if misfit > (_CONVINCING if search.at_a_corner(pair) else _LIKELY / 2 if same_shape(views) else ALIKE):
         return [], search.all
     reach = _SLIDE_FRAMES if seconds == _LOOKS_S[-1] else 0
-    pairs = Slide(search.all, (ref.times_s, dist.times_s), pair).best_pairs(place, reach)
+    pairs = Slide(search.all, (ref.times_s, dist.times_s), pair).best_pairs(place, misfit, reach)
     sides = (side.pictures([each[number] for each in pairs]) for number, side in enumerate((ref, dist)))
     return list(zip(*sides, strict=True)), search.all
 

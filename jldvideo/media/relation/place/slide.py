@@ -58,8 +58,11 @@ class Slide:
             if np.nanmean(misfits) > least + _HOPELESS:
                 return
 
-    def best_pairs(self, place: Area, reach: int) -> list[Pair]:
-        """Those at the best offset within `reach` that fit well there, which any beyond a cut do not."""
+    def best_pairs(self, place: Area, misfit: float, reach: int) -> list[Pair]:
+        """Those at the best offset within `reach` that fit well there, which any beyond a cut do not.
+
+        `place` and `misfit` are those of the best pair so far.
+        """
         walks = [self._walk(range(0, way * (reach + 1), way), place) for way in (1, -1)[: 1 + bool(reach)]]
         if not (found := dict(step for walk in walks for step in walk)):
             return [self._pair]
@@ -69,5 +72,8 @@ class Slide:
         good = (excess[best] < np.log(_AT_ITS_BEST)) & (
             misfits[best] < np.nanmin(misfits[best]) + np.log(_LIKE_THE_BEST)
         )
+        # Where most frames lie beyond a cut, one may fit by chance. Alone, it is no better evidence than the first.
+        if good.sum() == 1 and misfits[best, good] > np.log(_AT_ITS_BEST * misfit):
+            return [self._pair]
         pairs = zip(self._shown(offsets[best])[good].tolist(), self._encoded[good].tolist(), strict=True)
         return list(pairs) or [self._pair]
