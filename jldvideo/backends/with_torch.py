@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -48,7 +49,8 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
 @contextmanager
 def _unrounded_products() -> Iterator[None]:
     """Training scripts often let torch round float32 products. Pictures would lose their finest differences."""
-    libraries = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul
+    backends: Any = torch.backends  # Its settings are made at run time, and have no types.
+    libraries = backends.cuda.matmul, backends.mkldnn.matmul
     theirs = [library.fp32_precision for library in libraries]
     if set(theirs) <= {"none", "ieee"}:
         yield
